@@ -1,0 +1,1 @@
+"""Emulated silicon: gm-C dies and boards, and the CNN Universal Machine."""

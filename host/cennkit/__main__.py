@@ -1,0 +1,3 @@
+from cennkit.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The backend registry, and the ideal network."""

@@ -1,0 +1,109 @@
+"""Options that several commands share, so that each has one name and one meaning."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+import cennkit
+from cennkit.cli.report import note
+from cennkit.model.errors import InputError
+
+if TYPE_CHECKING:
+    from cennkit.model.backend import Job
+    from cennkit.model.template import Template
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that the user set, so that defaults live only in the functions called."""
+    return {name: value for name, value in options.items() if value is not None and value != ()}
+
+
+def output(description: str, *, required: bool = False) -> Callable[[F], F]:
+    return click.option("-o", "--output", metavar="FILE", required=required, help=description)
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+seed = click.option(
+    "--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="Random seed.  [default: 0]"
+)
+chip = click.option("--chip", metavar="NAME|FILE", help="Chip description.  [default: gmc]")
+chips = click.option("--chips", metavar="RxC", help="Rows and columns of chips on the board.")
+profile = click.option("--profile", metavar="FILE", help="A die profile from `calibrate`.")
+
+settings = together(
+    click.option("--state", metavar="-1|0|1|input|FILE", help="Initial state."),
+    click.option("--boundary", metavar="V|zero-flux|periodic", help="What lies outside the image."),
+    click.option("--threshold", is_flag=True, help="Threshold the images at mid-grey first."),
+)
+"""Pass these three to `load_job`."""
+
+compiling = together(
+    click.option(
+        "--exact", is_flag=True, default=None, help="Load the values as they are, unchecked."
+    ),
+    click.option(
+        "--min-robustness",
+        metavar="D",
+        help="Least robustness to accept, as 0.05, 5% or 1/20.  [default: the chip's]",
+    ),
+)
+
+die = together(
+    chip,
+    seed,
+    click.option("--mismatch", type=float, metavar="SCALE", help="Scales every error; 0 is none."),
+    click.option(
+        "--distribution",
+        type=click.Choice(["normal", "uniform", "corner"]),
+        help="How errors are drawn within their limits.  [default: normal]",
+    ),
+    click.option(
+        "--no-offset-compensation",
+        "offset_compensation",
+        flag_value=False,
+        default=None,
+        help="Leave the cells' offsets uncancelled.",
+    ),
+    click.option(
+        "--fault", "faults", multiple=True, metavar="KIND:ROW,COL", help="Plant a fault in a cell."
+    ),
+    profile,
+)
+"""The keyword arguments of an emulated die."""
+
+
+def load_job(source: str, state: str | None, boundary: str | None, threshold: bool) -> "Job":
+    """The TEMPLATE argument, with the options of `settings` applied."""
+    from cennkit.model.state import State, parse_state
+
+    start: State | None = None
+    if state is not None:
+        try:
+            start = parse_state(state)
+        except InputError:
+            start = cennkit.load_image(state)
+    job = cennkit.load_template(source, state=start, boundary=boundary, binary=threshold or None)
+    note(*getattr(job, "notes", ()))
+    return job
+
+
+def load_template(
+    source: str, state: str | None, boundary: str | None, threshold: bool
+) -> "Template":
+    """As `load_job`, for commands that work on one template."""
+    job = load_job(source, state, boundary, threshold)
+    if not isinstance(job, cennkit.Template):
+        raise InputError(f"{source} is not a single template, which this command needs")
+    return job

@@ -1,0 +1,1 @@
+"""The gm-C chip as the host sees it: description, programs, compiler, link and driver."""

@@ -1,0 +1,35 @@
+"""Every error that cennkit raises on purpose. A message names the cause and the remedy."""
+
+
+class CennkitError(Exception):
+    """The base of our errors. The command line exits with `exit_status`."""
+
+    exit_status = 1
+
+
+class NoResult(CennkitError):
+    """The request was valid, but has no trustworthy answer."""
+
+
+class NotSettled(NoResult):
+    """The network oscillates, or was still moving at the time limit."""
+
+
+class NotRealisable(NoResult):
+    """The machine cannot be relied on to give what the ideal network gives."""
+
+
+class CheckFailed(NoResult):
+    """A comparison, proof or test came out wrong."""
+
+
+class InputError(CennkitError, ValueError):
+    """Bad usage, a bad file, or input past a limit."""
+
+    exit_status = 2
+
+
+class DeviceError(CennkitError):
+    """A fault of a board, a link, an instrument or a simulator."""
+
+    exit_status = 3

@@ -1,0 +1,51 @@
+"""Where the initial state x(0) comes from."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cennkit.model.errors import InputError
+from cennkit.model.image import Floats, as_image, check_image
+
+State = float | Literal["input", "image"] | Floats
+"""One value for all cells, the input, a second image to be given at run time, or that image."""
+
+StateLike = ArrayLike | None
+
+
+def parse_state(value: object) -> State:
+    if isinstance(value, np.ndarray | list | tuple):
+        state = np.array(as_image(value, what="the state"))
+        state.flags.writeable = False
+        return state
+    text = str(value).strip().lower().replace("−", "-")
+    if text == "input":
+        return "input"
+    if text == "image":
+        return "image"
+    try:
+        if -1 <= float(text) <= 1:
+            return float(text)
+    except ValueError:
+        pass
+    raise InputError(f'state {value!r} is not a number from -1 to 1, "input", "image" or an array')
+
+
+def initial_state(state: State, image: Floats, *, binary: bool) -> Floats:
+    """x(0) for every cell of `image`; a read-only view where it is one value."""
+    if isinstance(state, np.ndarray):
+        if check_image(state, "the state").shape != image.shape:
+            raise InputError(
+                "the state is {}x{} but the image is {}x{}; they must be the same size".format(
+                    *state.shape, *image.shape
+                )
+            )
+        return as_image(state, binary=binary)
+    if state == "input":
+        return image
+    if state == "image":
+        raise InputError(
+            "this template needs an initial state; give --state -1, 0, 1, input or an image file"
+        )
+    return np.broadcast_to(np.float64(state), image.shape)

@@ -1,0 +1,177 @@
+"""The cloning template: τ dx/dt = −x + A⊛y + B⊛u + z, with y = clip(x, −1, 1)."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from cennkit.model.boundary import Boundary, parse_boundary
+from cennkit.model.errors import InputError
+from cennkit.model.image import Floats, as_image, check_shape
+from cennkit.model.size import Size
+from cennkit.model.state import State, StateLike, initial_state, parse_state
+
+Weights = NDArray[np.float64]
+
+MAX_WIDTH = 7
+MAX_WEIGHT = 1e6
+
+NEIGHBOURS = ("nw", "n", "ne", "w", "c", "e", "sw", "s", "se")
+"""The cells of a 3 × 3 neighbourhood, row by row."""
+
+WEIGHTS = (*(f"{matrix}.{cell}" for matrix in "AB" for cell in NEIGHBOURS), "z")
+"""The 19 entries of a 3 × 3 template, in the order of `Template.vector`."""
+
+
+@dataclass(frozen=True, init=False, eq=False)
+class Template:
+    """A template and the conditions that it runs under.
+
+    Give `A` and `B` as a centre value, a middle row, a square matrix, or one matrix a cell with
+    shape (rows, columns, k, k). They are stored at a common odd width of at least 3. Row 0 is
+    north, and they apply as correlations: `A[1][0]` weighs the west neighbour.
+    """
+
+    A: Weights
+    B: Weights
+    z: float | Weights
+    """The bias, or a map of one bias a cell."""
+    state: State
+    """x(0). Left out, it is 0 for an uncoupled template and "image" for a coupled one."""
+    boundary: Boundary
+    binary: bool
+    """Whether images are thresholded at mid-grey before the run."""
+    name: str
+    description: str
+    notes: tuple[str, ...]
+    """What a reader decided on the user's behalf, to be shown with any result."""
+
+    def __init__(
+        self,
+        A: ArrayLike = 0,
+        B: ArrayLike = 0,
+        z: ArrayLike = 0,
+        state: StateLike = None,
+        boundary: float | str = -1,
+        binary: bool = False,
+        name: str = "",
+        description: str = "",
+        notes: tuple[str, ...] = (),
+    ) -> None:
+        feedback, control, bias = _matrix("A", A), _matrix("B", B), _numbers("z", z)
+        if bias.ndim not in (0, 2):
+            raise InputError(f"z has shape {bias.shape}; give a number or one number a cell")
+        maps = {m.shape[:2] for m in (feedback, control) if m.ndim == 4} | {bias.shape} - {()}
+        if len(maps) > 1:
+            raise InputError(f"A, B and z are given for arrays of different sizes: {sorted(maps)}")
+        for shape in maps:
+            check_shape(shape, "the per-cell template")
+        if not isinstance(binary, bool | np.bool_):
+            raise InputError(f"binary is {binary!r}; give true or false")
+        width = max(3, feedback.shape[-1], control.shape[-1])
+        vars(self).update(
+            A=_widen(feedback, width),
+            B=_widen(control, width),
+            z=bias if bias.ndim else float(bias),
+            boundary=parse_boundary(boundary),
+            binary=bool(binary),
+            name=name,
+            description=description,
+            notes=tuple(notes),
+        )
+        if state is None:
+            state = "image" if self.coupled else 0
+        vars(self).update(state=parse_state(state))
+
+    @classmethod
+    def from_vector(cls, vector: ArrayLike, **settings: Any) -> Self:
+        """The inverse of `vector`: entries along the last axis, cells along any before it."""
+        entries = np.asarray(vector, dtype=float)
+        width = round((entries.shape[-1] // 2) ** 0.5)
+        matrices = entries[..., :-1].reshape(*entries.shape[:-1], 2, width, width)
+        return cls(matrices[..., 0, :, :], matrices[..., 1, :, :], entries[..., -1], **settings)
+
+    @property
+    def vector(self) -> Weights:
+        """A row by row, then B, then z; with shape (rows, columns, entries) if per-cell."""
+        cells = self.size or ()
+        parts = [m.reshape(*m.shape[:-2], -1) for m in (self.A, self.B)]
+        parts.append(np.asarray(self.z)[..., None])
+        return np.concatenate([np.broadcast_to(p, (*cells, p.shape[-1])) for p in parts], axis=-1)
+
+    @property
+    def radius(self) -> int:
+        return int(self.A.shape[-1]) // 2
+
+    @property
+    def size(self) -> Size | None:
+        """The array that a per-cell template is for; None where all cells share one."""
+        shapes = [m.shape[:2] for m in (self.A, self.B) if m.ndim == 4] + [np.shape(self.z)]
+        return Size(*shapes[0]) if shapes[0] else None
+
+    @property
+    def coupled(self) -> bool:
+        """Whether any cell listens to a neighbour's output."""
+        centre = self.A[..., self.radius, self.radius]
+        return bool(np.count_nonzero(self.A) > np.count_nonzero(centre))
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**(vars(self) | changes))
+
+    def prepare(self, image: ArrayLike, state: StateLike = None) -> tuple[Floats, Floats]:
+        """The validated (u, x(0)) of a run. `state` overrides the template's own."""
+        u = as_image(image, binary=self.binary)
+        if self.size not in (None, u.shape):
+            raise InputError(
+                f"the template is for {self.size} cells but the image is {Size(*u.shape)}"
+            )
+        start = self.state if state is None else parse_state(state)
+        return u, initial_state(start, u, binary=self.binary)
+
+    def _identity(self) -> tuple[object, ...]:
+        values = (getattr(self, field.name) for field in fields(self)[:6])
+        return tuple(
+            (v.shape, (v + np.float64(0)).tobytes()) if isinstance(v, np.ndarray) else v
+            for v in values
+        )
+
+    def __eq__(self, other: object) -> bool:
+        """Templates that run alike are equal, whatever they are called."""
+        return isinstance(other, Template) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+
+def _numbers(name: str, values: ArrayLike) -> Weights:
+    try:
+        array = np.array(values, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{name} must be numbers, in rows of equal length") from None
+    if not (np.abs(array) <= MAX_WEIGHT).all():
+        raise InputError(f"{name} must be finite numbers no larger than {MAX_WEIGHT:g}")
+    array.flags.writeable = False
+    return array
+
+
+def _matrix(name: str, values: ArrayLike) -> Weights:
+    matrix = np.atleast_1d(_numbers(name, values))
+    width = matrix.shape[-1]
+    if width > MAX_WIDTH:
+        raise InputError(f"{name} is {width} wide; the limit is {MAX_WIDTH}x{MAX_WIDTH}")
+    if width % 2 and matrix.ndim == 1:
+        return np.pad(matrix[None], [(width // 2, width // 2), (0, 0)])
+    if width % 2 and matrix.ndim in (2, 4) and matrix.shape[-2] == width:
+        return matrix
+    raise InputError(
+        f"{name} has shape {matrix.shape}; give a centre value, a middle row such as [1, 2, 1], "
+        "or a square matrix of odd width"
+    )
+
+
+def _widen(matrix: Weights, width: int) -> Weights:
+    margin = (width - matrix.shape[-1]) // 2
+    wide = np.pad(matrix, [(0, 0)] * (matrix.ndim - 2) + [(margin, margin)] * 2)
+    wide.flags.writeable = False
+    return wide

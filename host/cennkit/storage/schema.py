@@ -1,0 +1,54 @@
+"""TOML and JSON documents, checked against a schema so that an error names the key."""
+
+import json
+import tomllib
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+
+from cennkit.model.errors import InputError
+
+
+class Schema(BaseModel):
+    """The base of every file's schema: frozen, finite, and with no unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+def _known_format(version: int) -> int:
+    if version != 1:
+        raise ValueError(f"this cennkit reads format 1, not {version}; upgrade cennkit")
+    return version
+
+
+Format = Annotated[int, AfterValidator(_known_format)]
+"""The type of the `format` key that our files carry."""
+
+S = TypeVar("S", bound=BaseModel)
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"not valid TOML: {error}") from None
+
+
+def parse_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"not valid JSON: {error}") from None
+
+
+def validate(schema: type[S], document: object) -> S:
+    try:
+        return schema.model_validate(document)
+    except ValidationError as invalid:
+        # A misspelt key also makes the right one missing; the misspelling is the cause.
+        error = min(invalid.errors(), key=lambda e: e["type"] != "extra_forbidden")
+    key = ".".join(map(str, error["loc"]))
+    problem = {"extra_forbidden": "unknown key", "missing": "this key is missing"}.get(
+        error["type"], error["msg"].removeprefix("Value error, ")
+    )
+    raise InputError(f"{key}: {problem}" if key else problem)

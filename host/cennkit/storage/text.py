@@ -1,0 +1,35 @@
+"""Reading users' text files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+
+from cennkit.model.errors import InputError
+
+PathName = str | PathLike[str]
+
+MAX_BYTES = 1 << 20
+
+
+def read_text(path: PathName, limit: int = MAX_BYTES) -> str:
+    """The file as UTF-8 with `\\n` line ends. Other bytes, as in old comments, become U+FFFD."""
+    try:
+        if Path(path).stat().st_size > limit:
+            raise InputError(f"{path} is larger than the limit of {limit >> 20} MB")
+        with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(limit)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if "\0" in text:
+        raise InputError(f"{path} is binary or UTF-16; save it as UTF-8 text")
+    return text
+
+
+@contextmanager
+def naming(source: PathName) -> Iterator[None]:
+    """Put the file's name in front of any complaint about its content."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
