@@ -1,0 +1,163 @@
+"""The board controller's model: bytes in, pin activity and bytes out."""
+
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+
+from cennkit.gmc.chip import Chip
+from cennkit.gmc.controller import CLOCK_HZ, Timing
+from cennkit.gmc.link.protocol import (
+    ARGUMENTS,
+    BOUNDARIES,
+    CHAINS,
+    COUNTER_BITS,
+    COUNTERS,
+    DAMAGE_NOTICES,
+    END,
+    IDENTITY,
+    MAX_BITS,
+    REPLY_FLAG,
+    RESTARTED_FLAG,
+    VERSION,
+    Command,
+    Counters,
+    Deframer,
+    Status,
+    encode,
+)
+from cennkit.gmc.pins import Chain, Pins
+from cennkit.model.size import Size
+from cennkit_firmware.sequencer import PinController
+
+_ALLOWED_AFTER_RESTART = frozenset({Command.IDENTIFY, Command.RESET, Command.STATUS})
+
+
+class Firmware:
+    """Does what the RTL controller does, byte for byte and cycle for cycle, on any `Pins`.
+
+    The clock runs only during a command and in `idle`.
+    """
+
+    def __init__(self, chip: Chip, chips: Size, pins: Pins, clock_hz: float = CLOCK_HZ) -> None:
+        self._identity = VERSION, chip.fingerprint, *chips, round(clock_hz)
+        self._board = PinController(chip, pins)
+        self._commands: dict[int, Callable[..., bytes | None]] = {
+            command: getattr(self, f"_{command.name.lower()}") for command in Command
+        }
+        self._forget()
+
+    def feed(self, data: bytes) -> bytes:
+        """Take bytes, none of which arrives while the controller is busy, and return its replies."""
+        if self._discarding:
+            _, end, data = data.partition(bytes([END]))
+            self._discarding = not end
+        return b"".join([self._answer(body) for body in self._frames.feed(data)])
+
+    def overrun(self, data: bytes) -> None:
+        """Take bytes that arrived while the last frame fed was being executed or answered."""
+        for byte in data:
+            if byte != END and not self._discarding:
+                self._counts["overruns"] += 1
+            self._discarding = byte != END
+
+    def idle(self, cycles: int) -> None:
+        """Let time pass between commands."""
+        self._board.idle(cycles)
+
+    def restart(self) -> None:
+        """Start afresh, as after a loss of power or a press of the reset button."""
+        self._board.power_on()
+        self._forget()
+
+    def _forget(self) -> None:
+        self._frames = Deframer()
+        self._discarding = False
+        self._counts = Counter[str]()
+        self._sequence: int | None = None
+        self._reply = b""
+
+    def _answer(self, body: bytes | None) -> bytes:
+        if body is None:
+            self._counts["damaged"] += 1
+            return encode(DAMAGE_NOTICES[self._board.restarted])
+        sequence, command = body[0], body[1]
+        if sequence == self._sequence and command != Command.IDENTIFY:
+            self._counts["repeats"] += 1
+            return self._reply
+        status, data = self._execute(command, body[2:])
+        if status:
+            self._counts["refused"] += 1
+        if self._board.restarted:
+            status |= RESTARTED_FLAG
+        self._sequence = sequence
+        self._reply = encode(bytes((sequence, command | REPLY_FLAG, status)) + data)
+        return self._reply
+
+    def _execute(self, command: int, arguments: bytes) -> tuple[int, bytes]:
+        if command not in self._commands:
+            return Status.UNKNOWN_COMMAND, b""
+        values = _parse(_COMMANDS[command], arguments)
+        if values is None:
+            return Status.BAD_ARGUMENTS, b""
+        if self._board.restarted and command not in _ALLOWED_AFTER_RESTART:
+            return Status.NEEDS_RESET, b""
+        return Status.OK, self._commands[command](*values) or b""
+
+    def _identify(self, nonce: int) -> bytes:
+        return IDENTITY.pack(nonce, *self._identity)
+
+    def _reset(self) -> None:
+        self._board.reset()
+
+    def _shift(self, chain: int, count: int, data: bytes) -> bytes:
+        bits = np.unpackbits(np.frombuffer(data, np.uint8), count=count)
+        return np.packbits(self._board.shift(CHAINS[chain], bits)).tobytes()
+
+    def _latch(self, chain: int) -> None:
+        self._board.latch(CHAINS[chain])
+
+    def _boundary(self, level: int) -> None:
+        self._board.set_boundary(BOUNDARIES[level])
+
+    def _run(self, sample: int, first: int, gap: int) -> None:
+        self._board.run(Timing(sample, first, gap))
+
+    def _read(self, count: int) -> bytes:
+        return np.packbits(self._board.shift(Chain.OUTPUTS, np.zeros(count, np.uint8))).tobytes()
+
+    def _probe(self, number: bytes, sample: int) -> None:
+        self._board.probe(int.from_bytes(number) - 1, sample)
+
+    def _status(self) -> bytes:
+        return COUNTERS.pack(*(self._counts[name] % 2**COUNTER_BITS for name in Counters._fields))
+
+
+_COMMANDS = {int(command): command for command in Command}
+
+
+def _parse(command: Command, arguments: bytes) -> tuple[int | bytes, ...] | None:
+    """The values of a command's arguments, or None if their length or any of them is wrong."""
+    fields = ARGUMENTS[command]
+    data = arguments[fields.size :]
+    if len(arguments) < fields.size or (data and command is not Command.SHIFT):
+        return None
+    values = fields.unpack_from(arguments)
+    match command:
+        case Command.SHIFT:
+            chain, count = values
+            valid = chain < len(CHAINS) and count > 0 and len(data) == -(-count // 8)
+            values += (data,)
+        case Command.LATCH:
+            valid = values[0] < len(CHAINS)
+        case Command.BOUNDARY:
+            valid = values[0] < len(BOUNDARIES)
+        case Command.RUN:
+            valid = all(values)
+        case Command.READ:
+            valid = 0 < values[0] <= MAX_BITS
+        case Command.PROBE:
+            valid = values[1] > 0
+        case _:
+            valid = True
+    return values if valid else None
