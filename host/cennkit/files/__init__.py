@@ -1,0 +1,1 @@
+"""Template, task, program and image files."""

@@ -1,0 +1,47 @@
+"""NumPy's own files, read without pickles and checked for size before they are loaded."""
+
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cennkit.model.errors import InputError
+from cennkit.model.image import check_shape
+from cennkit.storage.text import PathName
+
+MAX_ARCHIVE_BYTES = 1 << 30
+
+
+@contextmanager
+def decoding(kind: str) -> Iterator[None]:
+    """Turn a decoder's failure into our error. On damaged data, decoders raise anything."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.filename:
+            raise InputError(f"cannot read it: {error.strerror}") from None
+        detail = str(error).partition("\n")[0][:100]
+        raise InputError(f"it is damaged, or is not {kind} ({detail})") from None
+
+
+def read_npy(path: PathName) -> NDArray[Any]:
+    """An array of rows × columns."""
+    with decoding("a .npy file of numbers"):
+        mapped = np.lib.format.open_memmap(path, mode="r")
+        check_shape(mapped.shape, "the array")
+        return np.array(mapped, mapped.dtype.newbyteorder("="), order="C")
+
+
+def read_npz(path: PathName) -> dict[str, NDArray[Any]]:
+    with decoding("a .npz file of numbers"), zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_ARCHIVE_BYTES:
+            raise InputError(f"it unpacks to more than the limit of {MAX_ARCHIVE_BYTES >> 30} GB")
+        return {
+            name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
+            for name in archive.namelist()
+        }

@@ -1,0 +1,176 @@
+"""Our own template files: TOML for people, and `.npz` for one template a cell."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import tomli_w
+from pydantic import AfterValidator, StrictBool
+
+from cennkit.files.arrays import read_npz
+from cennkit.files.images import load_image
+from cennkit.files.regions import load_labels, template_from_labels
+from cennkit.model.errors import InputError
+from cennkit.model.function import BooleanFunction
+from cennkit.model.template import Template
+from cennkit.storage.atomic import replacing
+from cennkit.storage.schema import Format, Schema, parse_toml, validate
+from cennkit.storage.text import PathName, naming
+
+
+def _numeric(value: object) -> object:
+    try:
+        if np.asarray(value).dtype.kind in "iuf":
+            return value
+    except ValueError:
+        raise ValueError("its rows must be of equal length") from None
+    raise ValueError("give a number, or rows of numbers, without quotes")
+
+
+Numbers = Annotated[Any, AfterValidator(_numeric)]
+
+
+class _Job(Schema):
+    format: Format = 1
+    name: str = ""
+    description: str = ""
+    boundary: Any = -1
+    binary: StrictBool = False
+
+    def given(self, *others: str) -> dict[str, Any]:
+        """The keys that the file sets, less `format` and `others`."""
+        return {key: getattr(self, key) for key in self.model_fields_set - {"format", *others}}
+
+
+class _Function(_Job):
+    function: str
+
+
+class _Template(_Job):
+    A: Numbers = 0
+    B: Numbers = 0
+    z: Numbers = 0
+    state: Any = None
+
+
+class _Cells(_Job):
+    cells: str
+    state: Any = None
+
+
+class _Regions(_Job):
+    labels: str | list[list[int]]
+    regions: dict[str, Any]
+    state: Any = None
+
+
+def parse_document(
+    text: str, folder: Path, find: Callable[[str], Template], overrides: Mapping[str, Any]
+) -> Template | BooleanFunction:
+    """A TOML file in `folder`. `find` gives the template that one of its regions names."""
+    _refuse_decimal_commas(text)
+    document = _spelt(parse_toml(text))
+    if "rules" in document:
+        raise InputError("this is a design task; `cennkit design` makes a template from it")
+    if "function" in document:
+        task = validate(_Function, document)
+        return BooleanFunction(task.function, **task.given("function", "binary"))
+    state = document.get("state")
+    if isinstance(state, str) and re.search(r"\.[A-Za-z]\w+$", state):
+        document["state"] = load_image(folder / state)
+    if "cells" in document:
+        cells = validate(_Cells, document)
+        with naming(cells.cells):
+            return read_archive(folder / cells.cells).replace(**cells.given("cells"))
+    if "labels" in document or "regions" in document:
+        file = validate(_Regions, document)
+        labels = load_labels(folder / file.labels) if isinstance(file.labels, str) else file.labels
+        settings = file.given("labels", "regions") | dict(overrides)
+        return template_from_labels(labels, _regions(file.regions, find), **settings)
+    return template_from_table(document)
+
+
+def template_from_table(table: Mapping[str, Any]) -> Template:
+    keys = validate(_Template, _spelt(table)).given()
+    if not keys.keys() & {"A", "B", "z"}:
+        raise InputError("it holds no template; give A, B or z")
+    return Template(**keys)
+
+
+def read_archive(path: PathName) -> Template:
+    return template_from_table({k: v if v.ndim else v.item() for k, v in read_npz(path).items()})
+
+
+def write_archive(path: PathName, template: Template) -> None:
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez_compressed(file, **_table(template))
+
+
+def format_document(job: Template | BooleanFunction) -> str:
+    """The text of a TOML file, with each row of a matrix on one line."""
+    lines = []
+    for key, value in _table(job).items():
+        if isinstance(value, np.ndarray):
+            rows = "".join(f"    {json.dumps(list(map(tidy, row)))},\n" for row in value)
+            lines.append(f"{key} = [\n{rows}]\n")
+        elif value != "":
+            lines.append(tomli_w.dumps({key: tidy(value) if isinstance(value, float) else value}))
+    return "".join(lines)
+
+
+def tidy(number: float) -> float:
+    """The same number, without a ".0" when it is printed."""
+    return int(number) if float(number).is_integer() else float(number)
+
+
+def _table(job: Template | BooleanFunction) -> dict[str, Any]:
+    heading = {"format": 1, "name": job.name, "description": job.description}
+    if isinstance(job, BooleanFunction):
+        return heading | {"function": job.expression, "boundary": job.boundary}
+    return heading | {k: getattr(job, k) for k in ("A", "B", "z", "state", "boundary", "binary")}
+
+
+def _spelt(table: Mapping[str, Any]) -> dict[str, Any]:
+    """The table with its keys in our letter case."""
+    spelt = {k.upper() if k in ("a", "b", "A", "B") else k.lower(): v for k, v in table.items()}
+    if len(spelt) < len(table):
+        raise InputError("a key is given twice, in different letter case")
+    return spelt
+
+
+def _regions(table: Mapping[str, Any], find: Callable[[str], Template]) -> dict[int, Template]:
+    regions = {}
+    for label, entry in table.items():
+        with naming(f"regions.{label}"):
+            if colour := re.fullmatch(r"#([0-9A-Fa-f]{6})", label):
+                number = int(colour[1], 16)
+            elif re.fullmatch(r"-?[0-9]{1,18}", label):
+                number = int(label)
+            else:
+                raise InputError('a label is a whole number, or a colour such as "#ff0000"')
+            if not isinstance(entry, str | dict):
+                raise InputError("give a template's name, its file, or a table of A, B and z")
+            if number in regions:
+                raise InputError("this label is given twice")
+            regions[number] = find(entry) if isinstance(entry, str) else template_from_table(entry)
+    return regions
+
+
+def _refuse_decimal_commas(text: str) -> None:
+    """`[0,5, 1, 0,5]` is valid TOML, but five numbers where its writer meant three."""
+    for number, line in enumerate(text.split("\n"), 1):
+        code = re.split("[#\"']", line)[0]
+        rows = [re.split(r",\s+", row.strip(", ")) for row in re.findall(r"\[([^][]*)", code)]
+        suspects = [row for row in rows if len(row) in (3, 5, 7)]
+        if "[" not in code and "{" not in code and "=" in code:
+            suspects.append([code.partition("=")[2].strip()])
+        for row in suspects:
+            for entry in row:
+                if re.fullmatch(r"[-+]?\d+,\d+", entry):
+                    raise InputError(
+                        f"line {number}: {entry} looks like a decimal comma; "
+                        f"write {entry.replace(',', '.')}"
+                    )

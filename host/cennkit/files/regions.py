@@ -1,0 +1,92 @@
+"""Per-cell templates from a label image, with one template for each label."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from cennkit.files.arrays import read_npy
+from cennkit.files.bitmaps import open_bitmap
+from cennkit.files.images import load_image
+from cennkit.model.errors import InputError
+from cennkit.model.image import check_shape
+from cennkit.model.state import State
+from cennkit.model.template import Template
+from cennkit.storage.text import PathName, naming
+
+
+def load_labels(path: PathName) -> NDArray[Any]:
+    """A picture's raw values: its grey level, its palette index, or its colour as 0xRRGGBB.
+
+    In a `.txt` picture, `#` is 1 and `.` is 0.
+    """
+    suffix = Path(path).suffix.lower()
+    if suffix == ".txt":
+        return (load_image(path) > 0).astype(np.uint8)
+    with naming(path):
+        if suffix == ".npy":
+            return read_npy(path)
+        picture = open_bitmap(path)
+    if picture.mode != "1" and len(picture.getbands()) == 1:
+        return np.asarray(picture)
+    colours = np.asarray(picture.convert("RGB"), np.int32)
+    if (colours == colours[..., :1]).all():
+        return colours[..., 0]
+    return colours[..., 0] << 16 | colours[..., 1] << 8 | colours[..., 2]
+
+
+def template_from_labels(
+    labels: ArrayLike, templates: Mapping[int, Template], **settings: Any
+) -> Template:
+    """A per-cell template in which each cell has the template of its label.
+
+    `settings` are further arguments of `Template`. Where they leave out `state`, `boundary` or
+    `binary`, it is taken from the templates, which must then agree.
+    """
+    try:
+        labels = np.asarray(labels)
+    except ValueError:
+        raise InputError("the labels have rows of different lengths") from None
+    check_shape(labels.shape, "the label image")
+    if labels.dtype.kind not in "biuf":
+        raise InputError(f"the labels are {labels.dtype}; give whole numbers")
+    found, index = np.unique(labels, return_inverse=True)
+    if missing := [label for label in found.tolist() if label not in templates]:
+        listed = ", ".join(map(str, missing[:8])) + (", ..." if missing[8:] else "")
+        raise InputError(f"the label image holds labels that have no template: {listed}")
+    used = [templates[label] for label in found.tolist()]
+    if not all(isinstance(template, Template) and not template.size for template in used):
+        raise InputError("each label needs one plain template, the same for all its cells")
+
+    for key in sorted({"boundary", "binary"} - settings.keys()):
+        values = {getattr(template, key) for template in used}
+        if len(values) > 1:
+            raise InputError(f"the labels' templates differ in `{key}`; give one for the whole")
+        settings[key] = values.pop()
+    if settings.get("state") is None:
+        settings["state"] = _joint_state(used, index)
+    settings.setdefault("notes", tuple(dict.fromkeys(n for t in used for n in t.notes)))
+
+    radius = max(template.radius for template in used)
+    feedback = np.array([np.pad(t.A, radius - t.radius) for t in used])
+    control = np.array([np.pad(t.B, radius - t.radius) for t in used])
+    bias = np.array([t.z for t in used])
+    return Template(feedback[index], control[index], bias[index], **settings)
+
+
+def _joint_state(used: list[Template], index: NDArray[np.intp]) -> State:
+    """One x(0) that starts every region as its own template would, or else "image" to ask."""
+    listening = [t for t in used if not _forgets_its_state(t)] or used[:1]
+    states = [t.state for t in listening]
+    if all(not isinstance(s, np.ndarray) and s == states[0] for s in states):
+        return states[0]
+    if all(isinstance(state, float) for state in states):
+        return np.array([t.state if isinstance(t.state, float) else 0 for t in used], float)[index]
+    return "image"
+
+
+def _forgets_its_state(template: Template) -> bool:
+    """Whether the cells end the same from any x(0): so they do if dx/dt falls as x rises."""
+    return not template.coupled and bool(template.A[template.radius, template.radius] < 1)

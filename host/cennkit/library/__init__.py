@@ -1,0 +1,1 @@
+"""The built-in templates, and finding a template by name or path."""

@@ -1,0 +1,61 @@
+"""Finding a template by its name or its file."""
+
+import difflib
+import os
+from collections.abc import Mapping
+
+from cennkit.files.templates import read_job
+from cennkit.library.catalogue import catalogue
+from cennkit.model.backend import Job
+from cennkit.model.errors import InputError
+from cennkit.model.state import StateLike
+from cennkit.model.template import Template
+from cennkit.storage.text import PathName
+
+
+def builtin_templates() -> Mapping[str, Template]:
+    """The library, by descriptive name."""
+    return {name: entry.template for name, entry in catalogue().items()}
+
+
+def load_template(
+    source: PathName,
+    *,
+    state: StateLike = None,
+    boundary: float | str | None = None,
+    binary: bool | None = None,
+) -> Job:
+    """A built-in template, or a template, task or program file such as `library.m:EDGE`.
+
+    The keywords override whatever the source says.
+    """
+    given = {"state": state, "boundary": boundary, "binary": binary}
+    overrides = {key: value for key, value in given.items() if value is not None}
+    if isinstance(source, str) and _is_name(source) and not os.path.isfile(source):  # noqa: PTH113
+        job: Job = _builtin(source)
+    else:
+        job = read_job(source, overrides, _builtin)
+    return job.replace(**overrides) if overrides else job
+
+
+def _is_name(source: str) -> bool:
+    return not any(mark in source for mark in "./\\")
+
+
+def _builtin(name: str) -> Template:
+    templates = builtin_templates()
+    aliases = {entry.alias: entry.template for entry in catalogue().values() if entry.alias}
+    if name in aliases:  # Before letter case is dropped, as SHADOW has other numbers than shadow.
+        return aliases[name]
+    known = {_key(word): template for word, template in (aliases | dict(templates)).items()}
+    key = _key(name)
+    if key in known:
+        return known[key]
+    near = difflib.get_close_matches(key, known) + [word for word in known if key and key in word]
+    names = list(dict.fromkeys(known[word].name for word in near))[:3]
+    remedy = f"did you mean {' or '.join(names)}?" if names else "`cennkit templates` lists them"
+    raise InputError(f"{name!r} is neither a built-in template nor a file; {remedy}")
+
+
+def _key(name: str) -> str:
+    return "-".join(name.lower().replace("_", " ").split())
