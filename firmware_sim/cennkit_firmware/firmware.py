@@ -48,7 +48,7 @@ class Firmware:
         self._forget()
 
     def feed(self, data: bytes) -> bytes:
-        """Take bytes, none of which arrives while the controller is busy, and return its replies."""
+        """Take bytes, none of which finds the controller busy, and return its replies."""
         if self._discarding:
             _, end, data = data.partition(bytes([END]))
             self._discarding = not end
