@@ -1,0 +1,52 @@
+"""Many small networks at once, with a network in each SIMD lane."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from cennkit.model.errors import InputError
+from cennkit.model.image import Floats
+from cennkit.solver.grid import Grid
+from cennkit.solver.network import Network, NetworkBatch
+
+__all__ = ["BatchResult", "NetworkBatch", "settle_batch"]
+
+
+@dataclass(frozen=True, eq=False)
+class BatchResult:
+    output: Floats
+    """y with shape (n, rows, columns): final, or as it was at the limit."""
+    settling_time: Floats
+    """In τ, with shape (n,); NaN where the output was not saturated and final by the limit."""
+
+
+def settle_batch(
+    networks: Sequence[Network] | NetworkBatch,
+    x0: ArrayLike,
+    *,
+    step: float | None = None,
+    limit: float | None = None,
+    dtype: DTypeLike = np.float32,
+) -> BatchResult:
+    """Run each network from `x0` until its output is final, or for `limit` τ.
+
+    `x0` broadcasts to (n, rows, columns). The default limit is 100 τ and 5 τ for each cell. The
+    scheme is `Stepper`'s, on one thread and without the GIL. It is for binary results: a network
+    that comes to rest with a grey cell has its output, but no settling time.
+    """
+    if not isinstance(networks, NetworkBatch):
+        if not networks:
+            raise InputError("a batch needs at least one network")
+        networks = NetworkBatch.of(networks)
+    if limit is None:
+        limit = (100 + 5 * networks.bias[0].size) * float(np.max(networks.tau))
+    if not 0 <= limit < math.inf:
+        raise InputError(f"the time limit is {limit:g}; give a finite time of 0 τ or more")
+    grid = Grid(networks, x0, step, dtype)
+    grid.finish(math.ceil(limit / grid.law.step - 1e-9))
+    times = grid.arrivals()
+    unsettled = grid.restless() | grid.grey().any(axis=(1, 2)) | (times > limit)
+    return BatchResult(grid.outputs(), np.where(unsettled, np.nan, times))

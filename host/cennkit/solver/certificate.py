@@ -1,0 +1,186 @@
+"""A proof that a network's final output does not depend on its timing.
+
+Each cell is black, white or unknown, and an unknown output may be anywhere in [−1, 1].
+
+1. Widen: a saturated cell that its neighbours could drive inward becomes unknown. Those that are
+   left hold whatever the others do, so none of them can be the first to leave saturation.
+2. Narrow: an unknown cell that is driven one way over its whole linear range, whatever the unknown
+   cells do, takes that colour once the known ones have arrived.
+
+If no cell is left unknown, this is the result for any time constants and any discrete step.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import ArrayLike, NDArray
+
+from cennkit.model.boundary import Boundary, pad
+from cennkit.model.image import Floats
+from cennkit.solver.network import TIE, Network, feedback_taps, norm_of, output_of
+from cennkit.solver.taps import CENTRE, Taps, correlate, radius_of
+
+Colours = NDArray[np.int8]
+"""+1, −1, or 0 for unknown."""
+
+
+def certify(network: Network, x0: ArrayLike) -> Floats | None:
+    """The final output if it is proved independent of timing, and otherwise None."""
+    if not network.plain:
+        return None
+    links = feedback_taps(network)
+    tie = TIE * norm_of(links)
+    excess = links.pop(CENTRE, 0.0) - network.slope
+    x0 = np.broadcast_to(x0, network.bias.shape)
+    colours = (x0 >= network.slope).view(np.int8) - (x0 <= -network.slope).view(np.int8)
+    frozen = np.zeros((), bool) if network.frozen is None else network.frozen
+    frame = _Frame(links, colours.shape, network.boundary)
+
+    def known(colours: Colours) -> Any:
+        return np.where(frozen, output_of(network, x0 * 1.0), colours) if frozen.any() else colours
+
+    def drive(colours: Colours) -> tuple[Floats, Any]:
+        """The middle and half the width of the range of each cell's drive from outside itself."""
+        middle = correlate(links, known(colours), network.boundary, network.bias)
+        if colours.all():
+            return middle, 0.0
+        sizes = {at: np.abs(weight) for at, weight in links.items()}
+        outside = network.boundary if isinstance(network.boundary, str) else 0.0
+        return middle, correlate(sizes, (colours == 0) & ~frozen, outside)
+
+    slack, doubt = drive(colours)
+    slack *= colours
+    slack += excess + tie - doubt
+    if frozen.any():
+        slack[frozen] = np.inf
+    left = frame.spread(_widen, colours, slack)
+
+    # Where all links excite and only one colour gives way, each cell that was widened was driven
+    # inward by those before it, and narrowing would flip them all in that same order.
+    if np.min(excess) >= 0 and colours.all() and all(np.min(w) >= 0 for w in links.values()):
+        lost = colours - left
+        if lost.min() >= 0 or lost.max() <= 0:
+            return np.asarray(known(left - lost), np.float32)
+
+    middle, doubt = drive(left)
+    doubt = doubt + np.abs(excess) + tie
+    left = frame.spread(_narrow, np.where(frozen, np.int8(1), left), middle - doubt, middle + doubt)
+    return np.asarray(known(left), np.float32) if left.all() else None
+
+
+class _Frame:
+    """The array inside a margin, in which a cell's change is passed on to those that see it."""
+
+    def __init__(self, links: Taps, shape: tuple[int, ...], boundary: Boundary) -> None:
+        self.radius = radius = radius_of(links)
+        # Twice the radius, as the images of cells in the boundary are passed on like any other.
+        self.pitch = pitch = shape[1] + 4 * radius
+        self.offsets = np.array([row * pitch + column for row, column in links], np.int64)
+        self.weights = np.array([*links.values()], np.float64).reshape(
+            len(links), -1 if links else 1
+        )
+        self.images = np.zeros(0, np.int32)
+        if isinstance(boundary, str) and radius:
+            self.images = self._chain_images(shape, boundary)
+
+    def spread(self, kernel: Any, colours: Colours, *bounds: Floats) -> Colours:
+        margin, (rows, columns) = 2 * self.radius, colours.shape
+        framed = np.pad(colours, margin, constant_values=_OUTSIDE)
+        shifts = self.offsets - np.round(self.offsets / self.pitch).astype(np.int64) * 2 * margin
+        pending = np.empty((colours.size, 2), np.int32)
+        flat = (np.ascontiguousarray(bound).ravel() for bound in bounds)
+        links = self.offsets, shifts, self.weights, self.images
+        kernel(framed.ravel(), rows, columns, margin, links, pending, *flat)
+        return framed[margin : margin + rows, margin : margin + columns]
+
+    def _chain_images(self, shape: tuple[int, ...], boundary: Boundary) -> NDArray[np.int32]:
+        """For each place, the next place that shows the same cell, or 0 at the end."""
+        radius = self.radius
+        places = np.arange((shape[0] + 4 * radius) * self.pitch, dtype=np.int32)
+        near = places.reshape(-1, self.pitch)[radius:-radius, radius:-radius]
+        shown = pad(near[radius:-radius, radius:-radius], radius, boundary)
+        image = shown != near
+        chain = np.zeros_like(places)
+        for place, cell in zip(near[image].tolist(), shown[image].tolist(), strict=True):
+            chain[place], chain[cell] = chain[cell], place
+        return chain
+
+
+_OUTSIDE = 2
+
+
+@njit(cache=True, nogil=True)
+def _widen(
+    colours: Colours, rows: int, columns: int, margin: int, links: Any, pending: Any, slack: Floats
+) -> None:
+    """Make unknown each cell whose `slack`, its least outward drive, is or becomes negative."""
+    offsets, shifts, weights, images = links
+    pitch, each = columns + 2 * margin, int(weights.shape[1] > 1)
+    for row in range(rows):
+        for column in range(columns):
+            place, cell = (row + margin) * pitch + column + margin, row * columns + column
+            if colours[place] == 0 or slack[cell] >= 0:
+                continue
+            pending[0, 0], pending[0, 1], count = place * colours[place], cell, 1
+            colours[place] = 0
+            while count:
+                count -= 1
+                place, cell = abs(pending[count, 0]), pending[count, 1]
+                was = 1 if pending[count, 0] > 0 else -1
+                while place:
+                    for tap in range(len(offsets)):
+                        colour = colours[place - offsets[tap]]
+                        if colour & 1:
+                            other = cell - shifts[tap]
+                            weight = weights[tap, other * each]
+                            slack[other] -= abs(weight) + colour * was * weight
+                            if slack[other] < 0:
+                                colours[place - offsets[tap]] = 0
+                                pending[count, 0] = (place - offsets[tap]) * colour
+                                pending[count, 1] = other
+                                count += 1
+                    place = images[place] if len(images) else 0
+                    if place:
+                        cell = (place // pitch - margin) * columns + place % pitch - margin
+
+
+@njit(cache=True, nogil=True)
+def _narrow(
+    colours: Colours,
+    rows: int,
+    columns: int,
+    margin: int,
+    links: Any,
+    pending: Any,
+    low: Floats,
+    high: Floats,
+) -> None:
+    """Colour each unknown cell whose drive, from `low` to `high`, is or becomes of one sign."""
+    offsets, shifts, weights, images = links
+    pitch, each = columns + 2 * margin, int(weights.shape[1] > 1)
+    for row in range(rows):
+        for column in range(columns):
+            place, cell = (row + margin) * pitch + column + margin, row * columns + column
+            if colours[place] or low[cell] <= 0 <= high[cell]:
+                continue
+            colours[place] = 1 if low[cell] > 0 else -1
+            pending[0, 0], pending[0, 1], count = place, cell, 1
+            while count:
+                count -= 1
+                place, cell = pending[count, 0], pending[count, 1]
+                colour = colours[place]
+                while place:
+                    for tap in range(len(offsets)):
+                        if colours[place - offsets[tap]] == 0:
+                            other = cell - shifts[tap]
+                            weight = weights[tap, other * each]
+                            low[other] += colour * weight + abs(weight)
+                            high[other] += colour * weight - abs(weight)
+                            if not low[other] <= 0 <= high[other]:
+                                colours[place - offsets[tap]] = 1 if low[other] > 0 else -1
+                                pending[count, 0], pending[count, 1] = place - offsets[tap], other
+                                count += 1
+                    place = images[place] if len(images) else 0
+                    if place:
+                        cell = (place // pitch - margin) * columns + place % pitch - margin

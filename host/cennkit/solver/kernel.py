@@ -1,0 +1,397 @@
+"""Heun's method on tiles of 4 × 16 cells, skipping the tiles in which no output can change.
+
+Step n is stage 2n, which finds each cell's target w = A⊛g(y) + bias and predicts the outputs, and
+stage 2n + 1, which corrects. A stage reads one plane of signals and writes the other.
+
+A tile sleeps while all its cells are held in saturation or at rest, and no signal that they see
+changes. Their targets are then constant, so the states that they missed follow in closed form.
+Whether a tile sleeps depends only on the stage before, never on how the work was divided.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from cennkit.model.image import Floats
+from cennkit.solver.simd import (
+    CELLS,
+    HEIGHT,
+    WIDTH,
+    fma,
+    least,
+    load,
+    lowest_bit,
+    magnitude,
+    maximum,
+    minimum,
+    store,
+    where,
+)
+
+Integers = NDArray[np.int64]
+Bits = NDArray[np.uint64]
+
+NEVER = 1 << 60
+NONE, ONE, ALL = np.uint64(0), np.uint64(1), ~np.uint64(0)
+LAST = np.uint64(63)
+ABOVE, BESIDE, BELOW = range(3)
+
+
+class Cells(NamedTuple):
+    """Flat arrays, tile after tile. One that is a single tile long holds for all tiles."""
+
+    state: Floats
+    """x, as it was at the step in `stamp`."""
+    target: Floats
+    """w, at that same step."""
+    stamp: Integers
+    bias: Floats
+    weights: Floats
+    """By tile and tap; or, if `Law.shared`, one row of a tile by sheet and tap."""
+    rate: Floats
+    """h/τ."""
+    level: Floats
+    drift: Floats
+    free: Bits
+    """For each tile, the cells that exist and are not frozen."""
+    signals: Floats
+    """Planes of g(y) with their boundary, row by row: two, and then two lagged ones if needed."""
+    offsets: Integers
+    """Where in the planes each tap looks."""
+    ghosts: Integers
+    """For each tile of a sheet, where its entries in `copies` begin."""
+    copies: Integers
+    """Pairs of places in a plane: a cell, and its image in the boundary."""
+    segments: Floats
+    """The output function's first y, and then (first x, last x, gain) for each of its pieces."""
+    stirred: Bits
+    """By stage parity, row of tiles and word: tiles above, beside and below to be visited next."""
+    columns: Bits
+    """For each word, the tiles that exist."""
+    sleepless: Bits
+    """For each row of a sheet and word, the tiles that are always visited."""
+    alarm: Integers
+    """For each tile, the step at which drift may wake it."""
+    row_alarm: Integers
+    restless: Bits
+    """For each row of tiles, the lanes in which an output was not final at the last whole step."""
+    arrival: Floats
+    """For each row of tiles and lane, when a cell last entered saturation, in steps."""
+
+
+class Law(NamedTuple):
+    """The numbers that hold for all cells."""
+
+    sheets: int
+    """Independent arrays, one after another."""
+    rows: int
+    """Of tiles, in a sheet."""
+    columns: int
+    pitch: int
+    """From a row of a plane to the next."""
+    corner: int
+    """Where a sheet's first cell lies in its part of a plane."""
+    sheet_size: int
+    north: np.uint64
+    """The cells of a tile that the tile to the north can see."""
+    south: np.uint64
+    west: np.uint64
+    east: np.uint64
+    shared: bool
+    euler: bool
+    drifts: bool
+    origin: float
+    """The time of step 0."""
+    step: float
+    middle: float
+    """The output is constant beyond middle ± slope·level."""
+    slope: float
+    gain: float
+    linear: float
+    """g(y) = y·(linear + cubic·y²)."""
+    cubic: float
+    swing: float
+    tie: float
+    rest: float
+    lag_decay: float
+    """The share of a lagged signal that is left after a step."""
+    lag_ramp: float
+    """The share of a steady change during a step that it has followed; 0 if nothing lags."""
+
+
+def _inline(function: Any) -> Any:
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return njit(forceinline=True, error_model="numpy", **options)(function)  # type: ignore[call-overload]
+
+
+def _entry(function: Any) -> Any:
+    return njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function)  # type: ignore[call-overload]
+
+
+@_inline
+def _field(values: Floats, at: int) -> Any:
+    return load(values, at if len(values) > CELLS else 0, WIDTH)
+
+
+@_inline
+def _clip(x: Any, low: Any, high: Any) -> Any:
+    return minimum(maximum(x, low), high)
+
+
+@_inline
+def _edges(law: Law, level: Any) -> Any:
+    """The states beyond which the output cannot change."""
+    half = level * law.slope
+    return maximum(law.middle - half, -law.swing), minimum(law.middle + half, law.swing)
+
+
+@_inline
+def _relax(cells: Cells, law: Law, tile: int, steps: int) -> Any:
+    """The state and target of a tile that has slept for `steps`."""
+    at = tile * CELLS
+    x, w = load(cells.state, at, WIDTH), load(cells.target, at, WIDTH)
+    rate = _field(cells.rate, at)
+    gap, goal = x - w, w
+    if law.drifts:
+        change = _field(cells.drift, at) * law.step
+        trail = change / rate
+        w = fma(change, steps, w)
+        gap, goal = gap + trail, w - trail
+    decay = 1.0 - rate if law.euler else fma(rate, fma(rate, 0.5, -1.0), 1.0)
+    while steps:
+        if steps & 1:
+            gap = gap * decay
+        decay = decay * decay
+        steps >>= 1
+    low, high = _edges(law, _field(cells.level, at))
+    free, later = cells.free[tile], goal + gap
+    x = where(free & (x >= high), _clip(later, high, law.swing), x)
+    return where(free & (x <= low), _clip(later, -law.swing, low), x), w
+
+
+@_inline
+def _visit(cells: Cells, law: Law, sheet: int, row: int, column: int, stage: int) -> Any:
+    """One stage of one tile: the cells whose signal changed, and those that are not final."""
+    line = sheet * law.rows + row
+    tile = line * law.columns + column
+    at, step, correcting = tile * CELLS, stage >> 1, stage & 1
+    signals, pitch, free = cells.signals, law.pitch, cells.free[tile]
+    plane = law.sheets * law.sheet_size
+    base = sheet * law.sheet_size
+    place = base + law.corner + row * HEIGHT * pitch + column * WIDTH
+    source, sink = place + correcting * plane, place + (1 - correcting) * plane
+
+    if cells.stamp[tile] < step:
+        x, before = _relax(cells, law, tile, step - cells.stamp[tile])
+        store(cells.state, at, WIDTH, x)
+        store(cells.target, at, WIDTH, before)
+    cells.stamp[tile] = step + correcting
+
+    w = load(cells.bias, at, WIDTH)
+    taps = len(cells.offsets)
+    if law.shared:
+        for tap in range(taps):
+            weight = load(cells.weights, (sheet * taps + tap) * WIDTH, 0)
+            w = fma(weight, load(signals, source + cells.offsets[tap], pitch), w)
+    else:
+        for tap in range(taps):
+            weight = load(cells.weights, (tile * taps + tap) * CELLS, WIDTH)
+            w = fma(weight, load(signals, source + cells.offsets[tap], pitch), w)
+    if law.drifts:
+        w = fma(_field(cells.drift, at), law.origin + (step + correcting) * law.step, w)
+
+    x, rate, level = load(cells.state, at, WIDTH), _field(cells.rate, at), _field(cells.level, at)
+    low, high = _edges(law, level)
+    here, first, moving = x, x, NONE
+    if correcting:
+        before = load(cells.target, at, WIDTH)
+        first = before - x
+        moving = free & (magnitude(first) > law.rest)
+        here = _predict(law, x, before, rate, moving)
+    black = (here >= high) & (w >= high - law.tie)
+    white = (here <= low) & (w <= low + law.tie)
+    w = where(black, maximum(w, high), where(white, minimum(w, low), w))
+    store(cells.target, at, WIDTH, w)
+    speed = w - here
+    pushed = free & (magnitude(speed) > law.rest)
+    restless = (moving | pushed) & ~(black | white)
+
+    if not correcting:
+        new = _predict(law, x, w, rate, pushed)
+    else:
+        new = here
+        if not law.euler:
+            new = fma(rate * 0.5, where(moving, first, 0.0) + where(pushed, speed, 0.0), x)
+        rose, fell = (new >= high) & (high > x), (new <= low) & (x > low)
+        if rose | fell:
+            when = where(rose | fell, (where(rose, high, low) - x) / (new - x) + step, 0.0)
+            latest = load(cells.arrival, line * CELLS, WIDTH)
+            store(cells.arrival, line * CELLS, WIDTH, maximum(when, latest))
+        new = _clip(new, -law.swing, law.swing)
+        store(cells.state, at, WIDTH, new)
+
+    if len(cells.segments):
+        inside = _clip(new, low, high)
+        y = fma(inside, 0.0, cells.segments[0])
+        for i in range(1, len(cells.segments), 3):
+            start, end = cells.segments[i], cells.segments[i + 1]
+            y = fma(_clip(inside, start, end) - start, cells.segments[i + 2], y)
+    else:
+        y = _clip(new * law.gain, 0.0 - level, level)
+    if law.cubic:
+        y = y * fma(y * y, law.cubic, law.linear)
+
+    changed = NONE
+    if law.lag_ramp:
+        old, trailing = load(signals, place, pitch), load(signals, place + 2 * plane, pitch)
+        late = fma(y - old, law.lag_ramp, fma(trailing - old, law.lag_decay, old))
+        behind = free & (magnitude(late - y) > law.rest)
+        restless |= behind
+        changed = _emit(
+            signals, source + 2 * plane, sink + 2 * plane, pitch, where(behind, late, y), free
+        )
+    changed |= _emit(signals, source, sink, pitch, y, free)
+    if len(cells.copies):
+        border = row * law.columns + column
+        for start in range(sink - place + base, len(signals), 2 * plane):
+            for i in range(cells.ghosts[border], cells.ghosts[border + 1], 2):
+                signals[start + cells.copies[i + 1]] = signals[start + cells.copies[i]]
+
+    awake = (restless | changed) != NONE
+    if law.drifts and not awake:
+        change = _field(cells.drift, at) * law.step
+        inward = where(black, 0.0 - change, where(white, change, magnitude(change)))
+        margin = where(black, w - high, where(white, low - w, 0.0))
+        steps = least(where(free & (inward > 0.0), margin / inward, NEVER))
+        cells.alarm[tile] = step + int(min(0.999 * steps, NEVER))
+        cells.row_alarm[line] = min(cells.row_alarm[line], cells.alarm[tile])
+    return changed, restless, awake
+
+
+@_inline
+def _predict(law: Law, x: Any, w: Any, rate: Any, moving: Any) -> Any:
+    # The second form lands exactly on w when h = 1.
+    later = fma(rate - 1.0, w - x, w) if law.euler else fma(rate, w - x, x)
+    return _clip(where(moving, later, x), -law.swing, law.swing)
+
+
+@_inline
+def _emit(signals: Floats, source: int, sink: int, pitch: int, y: Any, free: Any) -> Any:
+    """Write the signals of the free cells, and return those that differ from the stage before."""
+    changed = free & (y != load(signals, source, pitch))
+    if free != ALL:
+        y = where(free, y, load(signals, sink, pitch))
+    store(signals, sink, pitch, y)
+    return changed
+
+
+@_inline
+def _visit_row(cells: Cells, law: Law, sheet: int, row: int, stage: int) -> Any:
+    """One stage of a row of tiles: how many were visited, and the lanes that are not final."""
+    stirred, words = cells.stirred, len(cells.columns)
+    line, stride = sheet * law.rows + row, 3 * words
+    own = (sheet * (law.rows + 2) + row + 1) * stride
+    half = len(stirred) >> 1
+    heard, told = own + (stage & 1) * half, own + (1 - (stage & 1)) * half
+    for i in range(stride):
+        stirred[told + i] = NONE
+    if not stage & 1 and cells.row_alarm[line] <= stage >> 1:
+        soonest = NEVER
+        for column in range(law.columns):
+            tile = line * law.columns + column
+            if cells.alarm[tile] <= stage >> 1:
+                cells.alarm[tile] = NEVER
+                stirred[heard + 3 * (column >> 6) + BESIDE] |= ONE << np.uint64(column & 63)
+            soonest = min(soonest, cells.alarm[tile])
+        cells.row_alarm[line] = soonest
+
+    visits, unsettled = 0, NONE
+    for word in range(words):
+        at = heard + 3 * word
+        due = stirred[at - stride + BELOW] | stirred[at + BESIDE] | stirred[at + stride + ABOVE]
+        due = (due | cells.sleepless[row * words + word]) & cells.columns[word]
+        if not due:
+            continue
+        itself = north = south = west = east = NONE
+        while due:
+            index = lowest_bit(due)
+            bit = ONE << np.uint64(index)
+            due ^= bit
+            changed, restless, awake = _visit(cells, law, sheet, row, 64 * word + index, stage)
+            visits += 1
+            unsettled |= restless
+            itself |= bit if awake else NONE
+            north |= bit if changed & law.north else NONE
+            south |= bit if changed & law.south else NONE
+            west |= bit if changed & law.west else NONE
+            east |= bit if changed & law.east else NONE
+        for side, tiles in ((ABOVE, north), (BESIDE, itself), (BELOW, south)):
+            at = told + 3 * word + side
+            stirred[at] |= tiles | (tiles & west) >> ONE | (tiles & east) << ONE
+            if word > 0:
+                stirred[at - 3] |= (tiles & west) << LAST
+            if word + 1 < words:
+                stirred[at + 3] |= (tiles & east) >> LAST
+    if not stage & 1:
+        cells.restless[line] = unsettled
+    return visits, unsettled
+
+
+@_entry
+def sweep(
+    cells: Cells,
+    law: Law,
+    begin: int,
+    end: int,
+    top: int,
+    bottom: int,
+    taper: int,
+    depth: int,
+    until_final: bool,
+) -> tuple[int, int]:
+    """Run the stages from `begin` up to `end`. Returns the next stage and the tiles visited.
+
+    With `taper` 0 it takes all rows, stage by stage, and `until_final` lets a sheet stop early.
+    Otherwise it takes rows `top` to `bottom`, less `taper` at each end in each further stage: a
+    part that needs nothing from outside it. `depth` stages then follow each other down the rows,
+    while those are in the cache.
+    """
+    visits, stage, skew = 0, begin, abs(taper)
+    for sheet in range(law.sheets):
+        stage, idle = begin, 0
+        while stage < end:
+            group = min(depth, end - stage)
+            inset = taper * (stage - begin)
+            before, unsettled = visits, NONE
+            for front in range(top + inset, bottom - inset + 2 * skew * group):
+                for later in range(group):
+                    row, margin = front - later * skew, inset + taper * later
+                    if top + margin <= row < bottom - margin:
+                        row += law.rows if row < 0 else 0
+                        visited, restless = _visit_row(cells, law, sheet, row, stage + later)
+                        visits += visited
+                        unsettled |= restless
+            stage += group
+            if taper:
+                continue
+            if until_final and stage & 1 and not unsettled:
+                break
+            idle = idle + 1 if visits == before else 0
+            if idle >= 2:
+                wake = end
+                for line in range(sheet * law.rows, (sheet + 1) * law.rows):
+                    wake = min(wake, 2 * cells.row_alarm[line])
+                stage, idle = max(stage, wake), 0
+    return stage, visits
+
+
+@_entry
+def states_at(cells: Cells, law: Law, step: int, states: Floats) -> None:
+    """Bring `states`, a copy of the stored ones, up to `step` in the tiles that are asleep."""
+    for tile in range(len(cells.stamp)):
+        if cells.stamp[tile] < step:
+            store(
+                states, tile * CELLS, WIDTH, _relax(cells, law, tile, step - cells.stamp[tile])[0]
+            )

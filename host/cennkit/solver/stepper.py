@@ -1,0 +1,98 @@
+"""A network in motion."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from cennkit.model.errors import InputError
+from cennkit.model.image import Floats
+from cennkit.solver.grid import Grid
+from cennkit.solver.network import Network
+from cennkit.solver.settling import settle
+
+MAX_STEPS = 1 << 53
+
+
+class Stepper:
+    """Integrates a network from `x0` by Heun's method, a step at a time.
+
+    `step` is in τ, and by default follows from the weights. The state after n steps is the same
+    to the last bit however they are split between calls, and on any number of `threads`.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        x0: ArrayLike,
+        *,
+        step: float | None = None,
+        dtype: DTypeLike = np.float32,
+        threads: int | None = None,
+    ) -> None:
+        self.network = network
+        self._grid = Grid(network, x0, step, dtype, threads=threads)
+        self._dtype = self._grid.dtype
+        self._step = self._grid.law.step
+        self._may_refine = step is None and network.discrete is None
+
+    @property
+    def step(self) -> float:
+        return self._step
+
+    @property
+    def time(self) -> float:
+        return self._grid.time
+
+    @property
+    def state(self) -> Floats:
+        """A copy of x."""
+        return np.asarray(self._grid.states()[0], self._dtype)
+
+    @property
+    def output(self) -> Floats:
+        """A copy of y."""
+        return np.asarray(self._grid.outputs()[0], self._dtype)
+
+    @property
+    def final(self) -> bool:
+        """Whether every cell is held in saturation or at rest, so that only drift can change an
+        output. It is `settle` that tells a stable rest from an unstable one."""
+        return self._grid.at_rest
+
+    def advance(self, steps: int) -> None:
+        """Take `steps` whole steps."""
+        if not 0 <= steps <= MAX_STEPS:
+            raise InputError(f"cannot take {steps} steps; give a number from 0 to 2^53")
+        if self._grid.law.step != self._step:
+            self._grid.retime(self._step)
+        self._grid.advance(int(steps))
+
+    def advance_to(self, time: float) -> None:
+        """Go on to `time`, in τ, with a shorter last step if need be.
+
+        A discrete-time network stops at its last step that is not later.
+        """
+        steps = (time - self.time) / self._step
+        if not -1e-6 <= steps <= MAX_STEPS:
+            raise InputError(
+                f"cannot run to {time:g} τ; give a finite time from {self.time:g} τ on"
+            )
+        whole = math.floor(steps + 1e-6)
+        self.advance(whole)
+        if steps - whole > 1e-6 and self.network.discrete is None:
+            self._grid.retime(time - self.time)
+            self._grid.advance(1)
+            self._grid.retime(self._step)
+
+    def settle(self, limit: float | None = None) -> float:
+        """Run until the output is final, and return the time at which it became so, in τ.
+
+        A grey output has settled once it stays within 10⁻³ of its equilibrium. Raises `NotSettled`
+        if the network oscillates, rests on an unstable equilibrium, or has not settled by the time
+        `limit`. Unless a step was given, a short run is repeated with a finer one.
+        """
+        if limit is not None and not limit >= 0:
+            raise InputError(f"the time limit is {limit:g}; give a time of 0 τ or more")
+        self._grid, time = settle(self._grid, limit, refine=self._may_refine)
+        return time

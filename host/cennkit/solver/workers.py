@@ -1,0 +1,113 @@
+"""Spreading independent pieces of work over this machine's cores, or over a Dask cluster."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from cennkit.model.errors import DeviceError, InputError
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+PATIENCE_SECONDS = 10.0
+"""How long a cluster may go without a scheduler, or without any worker."""
+
+
+@dataclass(frozen=True)
+class Workers:
+    count: int
+    """How many pieces of work ran at once when the workers were opened."""
+    _submit: Callable[..., Any]
+    _wait: Callable[[Any], Any]
+
+    def map(self, function: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:
+        """`function` of each item, in order. Only a few items a worker are held at any time.
+
+        Local workers are threads, so `function` should spend its time in NumPy or in `nogil`
+        kernels. On a cluster it must pickle, and runs again if its worker is lost.
+        """
+        pending: deque[Any] = deque()
+        try:
+            for item in items:
+                pending.append(self._submit(function, item))
+                if len(pending) > 2 * self.count:
+                    yield self._wait(pending.popleft())
+            while pending:
+                yield self._wait(pending.popleft())
+        finally:
+            for future in pending:
+                future.cancel()
+
+
+@contextmanager
+def open_workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[Workers]:
+    """`jobs` local threads, by default one a core; or the workers of a Dask `scheduler`."""
+    if scheduler is not None:
+        if jobs is not None:
+            raise InputError("a cluster sets its own number of workers; give --jobs or --scheduler")
+        with _cluster(scheduler) as workers:
+            yield workers
+        return
+    if jobs is None:
+        usable = getattr(os, "sched_getaffinity", None)
+        jobs = len(usable(0)) if usable else os.cpu_count() or 1
+    if not 1 <= jobs <= 1024:
+        raise InputError(f"jobs is {jobs}; give a number from 1 to 1024")
+    with ThreadPoolExecutor(jobs) as pool:
+        yield Workers(jobs, pool.submit, lambda future: future.result())
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Workers]:
+    try:
+        from distributed import Client, KilledWorker
+        from distributed.client import ClosedClientError, FutureCancelledError
+    except ImportError:
+        raise InputError("--scheduler needs Dask; pip install 'cennkit[cluster]'") from None
+    try:
+        client = Client(address, timeout=PATIENCE_SECONDS, set_as_default=False)
+    except (ValueError, AssertionError):
+        raise InputError(
+            f"{address!r} is not a scheduler's address; give one such as tcp://127.0.0.1:8786"
+        ) from None
+    except OSError:
+        raise DeviceError(
+            f"no Dask scheduler answers at {address}; start one with `dask scheduler`"
+        ) from None
+
+    def await_workers() -> None:
+        try:
+            client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
+        except TimeoutError:
+            raise DeviceError(
+                f"the scheduler at {address} has no workers; start some with `dask worker`"
+            ) from None
+
+    def submit(function: Callable[[Item], Answer], item: Item) -> Any:
+        # In a closure, Dask cannot mistake the item's own tuples and strings for tasks and keys.
+        return client.submit(lambda: function(item), pure=False)
+
+    def wait(future: Any) -> Any:
+        while True:
+            try:
+                return future.result(timeout=1)
+            except TimeoutError:
+                await_workers()
+
+    with client:
+        try:
+            await_workers()
+            yield Workers(max(1, sum(client.nthreads().values())), submit, wait)
+        except (KilledWorker, ImportError) as error:
+            raise DeviceError(
+                f"the workers at {address} cannot do the work ({type(error).__name__}); "
+                "check their memory, and that they have this version of cennkit"
+            ) from None
+        except (FutureCancelledError, ClosedClientError, ConnectionError):
+            raise DeviceError(
+                f"lost the scheduler at {address}; restart it and run again"
+            ) from None
