@@ -3,8 +3,10 @@ from .files.images import load_image, save_image
 from .files.templates import save_template
 from .gmc.chip import Chip
 from .gmc.chip_file import load_chip
-from .gmc.compiler import compile
+from .gmc.compare import WrongImage
+from .gmc.compiler.front import compile
 from .gmc.program import Program
+from .gmc.program_file import save_program
 from .library.lookup import builtin_templates, load_template
 from .model.backend import Backend, Result
 from .model.errors import (
@@ -33,6 +35,7 @@ __all__ = [
     "Program",
     "Result",
     "Template",
+    "WrongImage",
     "builtin_templates",
     "compile",
     "connect",
@@ -40,5 +43,6 @@ __all__ = [
     "load_image",
     "load_template",
     "save_image",
+    "save_program",
     "save_template",
 ]

@@ -170,7 +170,9 @@ def dynamics(vectors: Sequence[Weights], start: Pairs, boundary: object) -> Dyna
 
     direction = colours.pop()
     reached = start
-    while new := {p for p in _changes(vectors, start, reached | ring) if p[1] == direction} - reached:
+    while (
+        new := {p for p in _changes(vectors, start, reached | ring) if p[1] == direction} - reached
+    ):
         reached |= new
     return Dynamics(start, reached, reached | ring, direction)
 

@@ -56,6 +56,10 @@ class Layout:
         word = len(word_bits(self.chip, chain))
         return self.cells.area * word + self.chips.area * sum(self.chip.spare_bits)
 
+    def registers_in(self, chain: Chain) -> list[int]:
+        """Which of the 21 registers lie in `chain`."""
+        return [REGISTERS.index(f.register) for f in self.chip.chains[chain] if f.register]
+
     def pack(self, chain: Chain, registers: Codes) -> Bits:
         """The bits to send so that `chain` holds its share of `registers`."""
         sent = registers.reshape(-1, len(REGISTERS))[self.order]
@@ -69,7 +73,7 @@ class Layout:
     def unpack(self, chain: Chain, bits: Bits, registers: Codes) -> Codes:
         """`registers`, with those that lie in `chain` taken from `bits`."""
         sent = registers.reshape(-1, len(REGISTERS))[self.order]
-        sent[..., [REGISTERS.index(f.register) for f in self.chip.chains[chain] if f.register]] = 0
+        sent[..., self.registers_in(chain)] = 0
         words = self._words(bits)
         for place, source in enumerate(word_bits(self.chip, chain)):
             if source:

@@ -28,8 +28,8 @@ class Vccs:
         """One bit a group, least significant first, under a sign bit unless `sign` is "none"."""
         count = 1 << len(groups)
         up, down = tuple(range(count)), tuple(reversed(range(count)))
-        # The most negative number of these two encodings has no magnitude; it turns nothing on.
-        wrapped = (0, *down[:-1])
+        # These two encodings have one more negative number, which needs a group of its own.
+        wrapped = (count, *down[:-1])
         switches, negative_half = {
             "sign-magnitude": (up + up, 1),
             "positive-high": (up + up, 0),
@@ -39,6 +39,8 @@ class Vccs:
             "none": (up, 1),
         }[sign]
         negative = tuple(code // count == negative_half for code in range(len(switches)))
+        if count in switches:
+            groups = (*groups, sum(groups, min(groups)))
         return cls(groups, switches, negative)
 
     @classmethod

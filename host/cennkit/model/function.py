@@ -25,7 +25,8 @@ _OPERATORS = {ast.BitAnd: np.logical_and, ast.BitOr: np.logical_or, ast.BitXor: 
 class BooleanFunction:
     """An expression of `& | ^ ~` over `nw n ne w c e sw s se`, which are true where black."""
 
-    expression: str
+    expression: str | int
+    """Or the truth table as a number, whose bit i is the output for row i of `PATTERNS`."""
     boundary: Boundary = -1.0
     name: str = field(default="", compare=False)
     description: str = field(default="", compare=False)
@@ -39,16 +40,29 @@ class BooleanFunction:
                 f"a Boolean function has no meaning on a grey boundary of {boundary}; "
                 "use -1, 1, zero-flux or periodic"
             )
-        vars(self).update(boundary=boundary, table=_truth_table(parse_expression(self.expression)))
+        if isinstance(self.expression, str):
+            table = _truth_table(parse_expression(self.expression))
+        else:
+            table = np.array([self.expression >> row & 1 for row in range(512)], bool)
+        vars(self).update(boundary=boundary, table=table)
+
+    @classmethod
+    def from_table(cls, table: ArrayLike, boundary: Boundary = -1.0) -> Self:
+        """The function that is black for the rows of `PATTERNS` where `table` is true."""
+        if np.shape(table) != (512,):
+            raise InputError("a truth table needs 512 entries, one for each neighbourhood")
+        return cls(
+            sum(1 << row for row in np.flatnonzero(np.asarray(table) > 0).tolist()), boundary
+        )
 
     def replace(self, **changes: Any) -> Self:
         """A copy with other settings. It always thresholds, and has no state to set."""
         changes.pop("binary", None)
-        _refuse_state(changes.pop("state", None))
+        refuse_state(changes.pop("state", None))
         return replace(self, **changes)
 
     def run_ideal(self, ideal: Backend, image: ArrayLike, state: StateLike = None) -> Result:
-        _refuse_state(state)
+        refuse_state(state)
         u = as_image(image, binary=True)
         black = pad(u, 1, self.boundary) > 0
         pattern = np.zeros(u.shape, np.uint16)
@@ -57,7 +71,7 @@ class BooleanFunction:
         return Result(bipolar(self.table[pattern]))
 
 
-def _refuse_state(state: StateLike) -> None:
+def refuse_state(state: StateLike) -> None:
     if state is not None:
         raise InputError("a Boolean function has no initial state; leave out --state")
 

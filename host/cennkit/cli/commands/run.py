@@ -1,0 +1,104 @@
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import cennkit
+from cennkit.cli import options
+from cennkit.cli.report import note, report, table
+
+if TYPE_CHECKING:
+    from cennkit.gmc.compare import WrongImage
+
+_RUN_OPTIONS = ("transient", "time", "exact", "min_robustness", "dump", "max_steps")
+_MOST_PIXELS_SHOWN = 20
+
+
+@click.command("run")
+@click.argument("template")
+@click.argument("image")
+@options.output("The result, as an image, .npy or .txt.", required=True)
+@click.option(
+    "--on",
+    default="ideal",
+    show_default=True,
+    metavar="BACKEND",
+    help="ideal, gmc, cnnum, rtl, a serial port or pyserial URL, or a bench or DUT file.",
+)
+@options.settings
+@click.option("--transient", is_flag=True, default=None, help="ideal: measure the settling time.")
+@click.option("--time", type=float, metavar="T", help="ideal: stop at T, in τ.")
+@click.option("--slope", type=float, metavar="C", help="ideal: the output saturates at ±C.")
+@click.option("--discrete", type=float, metavar="H", help="ideal: discrete time, with step H.")
+@click.option("--swing", type=float, metavar="X", help="ideal: hold the state within ±X.")
+@options.compiling
+@options.chips
+@options.die
+@click.option(
+    "--compare/--no-compare",
+    default=None,
+    help="Check the chips' image against the ideal one.  [default: on a real port]",
+)
+@click.option("--vcd", metavar="FILE", help="gmc, rtl: write pins and states as a waveform.")
+@click.option("--record", metavar="FILE", help="Record the traffic on the link.")
+@click.option("--machine", metavar="FILE", help="cnnum: machine description.")
+@click.option("--size", metavar="RxC", help="cnnum: rows and columns of cells.")
+@click.option("--dump", metavar="FILE", help="cnnum: draw every memory after each step.")
+@click.option("--max-steps", type=int, metavar="N", help="cnnum: end a program after N steps.")
+@options.as_json
+def command(
+    template: str,
+    image: str,
+    output: str,
+    on: str,
+    state: str | None,
+    boundary: str | None,
+    threshold: bool,
+    as_json: bool,
+    **choices: Any,
+) -> None:
+    """Run a template, function or program on an image."""
+    from cennkit.backends.registry import check_options
+    from cennkit.files.images import check_image_path
+
+    check_image_path(output)
+    job = options.load_job(template, state, boundary, threshold)
+    pixels = cennkit.load_image(image)
+    device_options = options.given(choices)
+    run_options = {
+        name: device_options.pop(name) for name in _RUN_OPTIONS if name in device_options
+    }
+    if on == "ideal":
+        run_options.pop("exact", None)  # it never does anything else
+    elif on in ("gmc", "rtl") and isinstance(job, cennkit.Program):
+        device_options.setdefault("chip", job.chip)
+
+    with cennkit.connect(on, **device_options) as device:
+        check_options(device.run, run_options, on)
+        try:
+            result = device.run(job, pixels, **run_options)
+        except cennkit.WrongImage as wrong:
+            _finish(wrong.result, output, on, as_json, wrong)
+            raise
+    _finish(result, output, on, as_json)
+
+
+def _finish(
+    result: "cennkit.Result", output: str, on: str, as_json: bool, wrong: "WrongImage | None" = None
+) -> None:
+    cennkit.save_image(output, result.output)
+    note(*result.notes)
+    rows, cols = result.output.shape
+    data = {"output": output, "size": [rows, cols], "settling_time": result.settling_time}
+    lines = [f"Wrote {output}: {rows}x{cols}, on {on}"]
+    if result.settling_time is not None:
+        lines.append(f"  settling time: {result.settling_time:.4g} τ")
+    for name, value in result.details.items():
+        shown = f"{value:.4g}" if isinstance(value, float) else value
+        lines.append(f"  {name.replace('_', ' ')}: {shown}")
+    if wrong:
+        data |= {"wrong": wrong.count, "wrong_pixels": [vars(pixel) for pixel in wrong.pixels]}
+        listed = [(p.pixel, p.chip, p.cell) for p in wrong.pixels[:_MOST_PIXELS_SHOWN]]
+        lines.append(table(["wrong pixel", "chip", "cell"], listed))
+        if wrong.count > len(listed):
+            lines.append(f"and {wrong.count - len(listed)} more")
+    report(as_json, {**result.details, **data}, "\n".join(lines))

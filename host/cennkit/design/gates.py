@@ -1,0 +1,99 @@
+"""Threshold gates: uncoupled passes with small integer weights, which are robust by their norm.
+
+A gate gives sign(b·u + keep·x(0) + bias), and that sum is never 0. Scaled by γ it is a template
+with A = 1 + γ·keep, margin γ and robustness γ/(γ·norm + 1).
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from cennkit.design.logic import Product
+from cennkit.design.optimum import Optimum, ValueSets
+from cennkit.design.rules import BIAS, CENTRE, CONTROL
+
+LARGEST_NORM = 9
+"""Larger gates cannot reach 10% robustness, and are too many to search."""
+
+
+@dataclass(frozen=True)
+class Gate:
+    b: tuple[int, ...]
+    keep: int
+    """The weight of x(0), which holds the result so far; 0 starts afresh."""
+    bias: int
+
+    @classmethod
+    def conjunction(cls, product: Product, *, joined: bool) -> "Gate":
+        """The AND of the literals, and of x(0) too if `joined`."""
+        return cls(_weights(product), int(joined), 1 - len(product) - joined)
+
+    @classmethod
+    def disjunction(cls, product: Product) -> "Gate":
+        """x(0) OR the product."""
+        return cls(_weights(product), len(product), 1)
+
+    @property
+    def norm(self) -> int:
+        return sum(map(abs, self.b)) + self.keep + abs(self.bias)
+
+    def dual(self) -> "Gate":
+        """The gate that gives the opposite result from the opposite x(0)."""
+        return Gate(tuple(-weight for weight in self.b), self.keep, -self.bias)
+
+
+def _weights(product: Product) -> tuple[int, ...]:
+    return tuple(product.get(cell, 0) for cell in range(9))
+
+
+@dataclass(frozen=True)
+class Kit:
+    """The gates that some value sets can realise with at least a given robustness."""
+
+    values: ValueSets
+    least: Fraction
+
+    @cached_property
+    def _sets(self) -> list[frozenset[Fraction]]:
+        return [frozenset(values) for values in self.values]
+
+    @cached_property
+    def _scales(self) -> list[Fraction]:
+        weights = {abs(value) for values in self.values[CONTROL] for value in values}
+        return sorted(weights - {Fraction()}, reverse=True)
+
+    @cached_property
+    def _realised(self) -> dict[Gate, Optimum | None]:
+        return {}
+
+    @property
+    def budget(self) -> int:
+        """No gate of a greater norm is robust enough."""
+        return sum(
+            any(scale / (scale * norm + 1) >= self.least for scale in self._scales)
+            for norm in range(1, LARGEST_NORM + 1)
+        )
+
+    def realise(self, gate: Gate) -> Optimum | None:
+        """The gate at the largest scale that the values allow, if that is robust enough."""
+        if gate not in self._realised:
+            self._realised[gate] = self._scaled(gate)
+        return self._realised[gate]
+
+    def has(self, gates: Iterable[Gate]) -> bool:
+        return all(self.realise(gate) for gate in gates)
+
+    def _scaled(self, gate: Gate) -> Optimum | None:
+        for scale in self._scales:
+            robustness = scale / (scale * gate.norm + 1)
+            if robustness < self.least:
+                break
+            entries = [Fraction()] * 19
+            entries[CENTRE], entries[BIAS] = 1 + scale * gate.keep, scale * gate.bias
+            entries[CONTROL] = [scale * weight for weight in gate.b]
+            if all(entry in values for entry, values in zip(entries, self._sets, strict=True)):
+                return Optimum(np.array(entries, dtype=float), robustness, scale)
+        return None

@@ -1,0 +1,136 @@
+"""Coupled templates: one pass if it is robust and free of races, or a loop if cells go one way."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cennkit.design.logic import LEVELS, Table, merge
+from cennkit.design.optimum import Optimum, most_robust
+from cennkit.design.races import Trial
+from cennkit.design.rules import (
+    BIAS,
+    CENTRE,
+    COUPLING,
+    FEEDBACK,
+    INPUT_CENTRE,
+    Dynamics,
+    Rules,
+    dynamics,
+    outcome,
+    outcomes,
+)
+from cennkit.gmc.compiler.target import Route, Target, best_found
+from cennkit.gmc.compiler.uncoupled import Function, uncoupled_passes
+from cennkit.gmc.program import Loop, Pass
+from cennkit.gmc.zones import Zones, zone_map
+from cennkit.model.errors import NotRealisable
+from cennkit.model.progress import progress
+from cennkit.model.state import State
+from cennkit.model.template import Template, Weights
+
+_SIDES, _CORNERS = [1, 3, 5, 7], [0, 2, 6, 8]
+
+
+def loaded_state(state: State) -> str | int:
+    """Where a pass takes the template's own x(0) from."""
+    if not isinstance(state, float):
+        return "input" if state == "input" else "state"
+    if state not in (-1, 0, 1):
+        raise NotRealisable(f"the chip can start from -1, 0 or +1, but not from {state:g}")
+    return int(state)
+
+
+def coupled_step(
+    template: Template, vectors: Weights, zones: Zones, motion: Dynamics, target: Target
+) -> Pass | Loop:
+    route = Route("input", loaded_state(template.state), "output")
+    optima = _optima([motion.rules(vector) for vector in vectors], target)
+    found = [optimum for optimum in optima if optimum]
+    weakest = min(found, key=lambda o: o.robustness) if len(found) == len(optima) else None
+
+    if motion.direction:
+        if target.accepts(weakest):
+            return target.make_pass(found, route, motion.start, "one-way")
+        if zones is None and not target.single_pass:
+            loop = _split_loop(vectors[0], motion, target) or _step_loop(vectors[0], motion, target)
+            if loop:
+                return loop
+        raise target.too_weak(weakest)
+
+    if isinstance(template.boundary, str):
+        raise NotRealisable(
+            f"the board cannot make a {template.boundary} boundary for a template whose cells "
+            "change both ways; use --boundary -1, 0 or 1"
+        )
+    analog = target.chip.analog
+    try:
+        trial = Trial.of(template, motion.start)
+        if weakest and target.accepts(weakest):
+            chosen = np.array([optimum.vector for optimum in found])
+            trial.confirm(
+                lambda shape: chosen[zone_map(zones, shape)],
+                weight_error=min(analog.group_error + analog.level_error, float(target.least)),
+                tau_error=analog.chip_tau_error,
+                swing=analog.swing,
+            )
+            return target.make_pass(found, route, motion.start, "tested")
+    except NotRealisable as error:
+        best = f"; {best_found(weakest)}" if weakest else ""
+        raise NotRealisable(f"{error}{best}. --exact loads the template unchecked") from None
+    raise target.too_weak(weakest)
+
+
+def _optima(all_rules: Sequence[Rules], target: Target) -> list[Optimum | None]:
+    """The optimum of each zone, found once for zones that have the same rules."""
+    keys = [(r.support.tobytes(), r.situations.tobytes(), r.signs.tobytes()) for r in all_rules]
+    different = dict(zip(keys, all_rules, strict=True))
+    solved = {}
+    with progress("zones", len(different)) as advance:
+        for key, rules in different.items():
+            solved[key] = most_robust(rules, target.values)
+            advance(1)
+    return [solved[key] for key in keys]
+
+
+def _split_loop(vector: Weights, motion: Dynamics, target: Target) -> Loop | None:
+    """Propagate along the sides and along the diagonals in turn, if either alone can turn a cell."""
+    whole = motion.rules(vector)
+    turns = np.zeros(len(whole.signs), bool)
+    passes = []
+    for ignored in (_CORNERS, _SIDES):
+        part = vector.copy()
+        part[BIAS] -= motion.direction * part[ignored].sum()
+        part[ignored] = 0
+        ring = next(iter(motion.around - motion.reached), (None,))[0]
+        part_motion = dynamics([part], motion.reached, ring)
+        if part_motion.direction != motion.direction or vector[CENTRE] < 1:
+            return None
+        best = most_robust(part_motion.rules(part), target.values)
+        if not (best and target.accepts(best)):
+            return None
+        turns |= outcomes(part, whole.situations) == motion.direction
+        route = Route("input", "output", "output")
+        passes.append(target.make_pass([best], route, motion.reached, "one-way"))
+    complete = np.array_equal(turns, whole.signs == motion.direction)
+    return Loop(tuple(passes)) if complete else None
+
+
+def _step_loop(vector: Weights, motion: Dynamics, target: Target) -> Loop | None:
+    """Advance the wave by one cell a round, as a Boolean function of the output so far."""
+    if vector[9 + COUPLING].any():
+        return None
+    own = LEVELS[:, CENTRE]
+    around = LEVELS @ vector[FEEDBACK] - vector[CENTRE] * own + vector[BIAS]
+    tables: list[Table] = []
+    possible: list[Table] = []
+    for u in (-1, 1):
+        turned = outcome(vector[CENTRE], around + vector[INPUT_CENTRE] * u, own)
+        table = np.where(turned == motion.direction, turned, own).astype(np.int8)
+        tables.append(table)
+        possible.append(table * np.isin(own, [y for v, y in motion.reached if v == u]))
+    if (either := merge(*possible)) is not None:
+        tables = [either, either]
+    try:
+        return Loop(tuple(uncoupled_passes([Function.of(*tables)], target, "output", "input")))
+    except NotRealisable:
+        return None

@@ -1,0 +1,218 @@
+"""The compiler's entry points: sort a job into zones, and pick the way to compile them."""
+
+from dataclasses import replace
+from fractions import Fraction
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cennkit.design.logic import as_table
+from cennkit.design.optimum import Optimum
+from cennkit.design.rules import (
+    ANY_STATE,
+    STATE_COVERS_INPUT,
+    STATE_WITHIN_INPUT,
+    Dynamics,
+    Pairs,
+    as_vector,
+    assumed_pairs,
+    dynamics,
+    local_rules,
+    pairs_in,
+)
+from cennkit.gmc.chip import Chip
+from cennkit.gmc.chip_file import load_chip
+from cennkit.gmc.compiler.coupled import coupled_step, loaded_state
+from cennkit.gmc.compiler.target import Route, Target
+from cennkit.gmc.compiler.uncoupled import Function, uncoupled_passes
+from cennkit.gmc.listing import percent
+from cennkit.gmc.profile import DieProfile
+from cennkit.gmc.program import Loop, Pass, Program, Propagation, check_binary
+from cennkit.gmc.repair import avoid_dead_groups
+from cennkit.gmc.zones import Zones, distinct, fold_boundary
+from cennkit.model.backend import Job
+from cennkit.model.boundary import Boundary
+from cennkit.model.errors import InputError, NotRealisable
+from cennkit.model.function import BooleanFunction, refuse_state
+from cennkit.model.image import Floats
+from cennkit.model.state import StateLike, parse_state
+from cennkit.model.template import Template, Weights
+from cennkit.storage.text import PathName
+
+Share = Fraction | float | str | None
+
+
+def compile(
+    job: Job,
+    chip: Chip | PathName | None = None,
+    *,
+    exact: bool = False,
+    min_robustness: Share = None,
+    single_pass: bool = False,
+    profile: DieProfile | PathName | None = None,
+) -> Program:
+    """The most robust program that gives what `ideal` gives for `job`, or `NotRealisable`.
+
+    `chip` defaults to that of the profile or program, and otherwise to "gmc". `exact` takes a
+    template's values as they are, unchecked. With a `profile`, the die's dead groups are avoided.
+    """
+    die = None if profile is None else DieProfile.load(profile)
+    default = die.chip if die else job.chip if isinstance(job, Program) else "gmc"
+    target = Target.of(load_chip(default if chip is None else chip), min_robustness, single_pass)
+    program = _compile(job, target, exact, min_robustness is not None, None)
+    return avoid_dead_groups(program, die, target.least) if die else program
+
+
+def compile_for_run(
+    job: Job,
+    image: ArrayLike,
+    state: StateLike,
+    chip: Chip,
+    *,
+    exact: bool = False,
+    min_robustness: Share = None,
+) -> tuple[Program, Floats, Floats]:
+    """A program that is right for these very images, and those images as (u, x(0))."""
+    pairs = None
+    if isinstance(job, BooleanFunction):
+        refuse_state(state)
+    elif isinstance(job, Template):
+        job, state = job if state is None else job.replace(state=parse_state(state)), None
+        u, x0 = job.prepare(image)
+        if isinstance(job.state, np.ndarray) and abs(x0.flat[0]) < 1 and not np.ptp(x0):
+            job = job.replace(state=float(x0.flat[0]))
+        check_binary(u, x0 if isinstance(job.state, np.ndarray) else None)
+        pairs = pairs_in(u, x0)
+        if min(u.shape) < 2 and _is_grey(job.boundary):  # a cell can then touch opposite sides
+            job = job.replace(z=np.broadcast_to(job.z, u.shape))
+    target = Target.of(chip, min_robustness)
+    program = _compile(job, target, exact, min_robustness is not None, pairs)
+    return program, *program.prepare(image, state)
+
+
+def _compile(job: Job, target: Target, exact: bool, demanded: bool, seen: Pairs | None) -> Program:
+    if isinstance(job, Program):
+        return _adopt(job, target, demanded)
+    if isinstance(job, BooleanFunction):
+        if exact:
+            raise InputError("a Boolean function has no values to load; leave out --exact")
+        return replace(_compile_function(job, target), name=job.name, chip=target.chip)
+    if not isinstance(job, Template):
+        raise NotRealisable(
+            f"{job.name or 'this'} is a program for another machine; run it --on cnnum"
+        )
+    state = "image" if isinstance(job.state, np.ndarray) else job.state
+    template = Template.from_vector(as_vector(job), state=state, boundary=job.boundary)
+    program = _compile_template(template, target, exact, _assumption(template, seen))
+    return replace(program, name=job.name, chip=target.chip, state=job.state, binary=job.binary)
+
+
+def _adopt(program: Program, target: Target, demanded: bool) -> Program:
+    if program.chip.sources != target.chip.sources:
+        raise NotRealisable(
+            f"the program holds codes for {program.chip.name}, which mean other weights on "
+            f"{target.chip.name}; compile the template again with that --chip"
+        )
+    if demanded and program.robustness < target.least:
+        raise NotRealisable(
+            f"the program is only {percent(program.robustness)} robust; compile the template again"
+        )
+    return replace(program, chip=target.chip)
+
+
+@lru_cache(maxsize=64)
+def _compile_function(job: BooleanFunction, target: Target) -> Program:
+    table = as_table(job.table)
+    steps = tuple(uncoupled_passes([Function.of(table, table)], target))
+    return Program("", target.chip, steps, None, job.boundary, 0.0, True, assumed_pairs(0.0))
+
+
+def _assumption(template: Template, seen: Pairs | None) -> Pairs:
+    """Which (u, x(0)) to compile for: the widest usual set that makes cells go one way, if any."""
+    if not (template.coupled and template.state == "image"):
+        return assumed_pairs(template.state)
+    vectors, _ = _zones(template)
+    for pairs in (ANY_STATE, STATE_WITHIN_INPUT, STATE_COVERS_INPUT):
+        if pairs >= (seen or set()) and dynamics(vectors, pairs, template.boundary).direction:
+            return pairs
+    return seen or ANY_STATE
+
+
+@lru_cache(maxsize=64)
+def _compile_template(template: Template, target: Target, exact: bool, pairs: Pairs) -> Program:
+    if not (exact or template.coupled):
+        template = _with_plain_boundary(template)
+    vectors, zones = _zones(template)
+    motion = dynamics(vectors, pairs, template.boundary) if template.coupled else None
+    steps: list[Pass | Loop]
+    if exact:
+        step, zones = _as_it_is(template, vectors, motion, pairs, target)
+        steps = [step]
+    elif motion:
+        steps = [coupled_step(template, vectors, zones, motion, target)]
+    else:
+        functions = [Function.of_template(vector, template.state) for vector in vectors]
+        if isinstance(zones, np.ndarray):
+            index = {function: k for k, function in enumerate(dict.fromkeys(functions))}
+            zones, functions = np.array([index[f] for f in functions])[zones], list(index)
+        steps = [*uncoupled_passes(functions, target)]
+    return Program("", target.chip, tuple(steps), zones, template.boundary, 0.0, False, pairs)
+
+
+def _is_grey(boundary: Boundary) -> bool:
+    return isinstance(boundary, float) and abs(boundary) < 1
+
+
+def _zones(template: Template) -> tuple[Weights, Zones]:
+    """Each zone's vector. A grey boundary is folded in, so that cells see only black and white."""
+    if not _is_grey(template.boundary):
+        return distinct(template.vector) if template.size else (template.vector[None], None)
+    cells = np.broadcast_to(template.vector, (*(template.size or (3, 3)), 19))
+    folded = fold_boundary(cells, float(template.boundary))
+    return distinct(folded) if template.size else (folded.reshape(9, 19), "border")
+
+
+def _with_plain_boundary(template: Template) -> Template:
+    """Replace a grey boundary by white or black where no cell of any image would notice."""
+    if template.size or not _is_grey(template.boundary):
+        return template
+
+    def functions(boundary: float) -> list[Function]:
+        shapes = [(3, 3), (1, 3), (3, 1), (1, 1)]
+        arrays = (fold_boundary(np.tile(template.vector, (*s, 1)), boundary) for s in shapes)
+        return [Function.of_template(v, template.state) for a in arrays for v in a.reshape(-1, 19)]
+
+    for level in (-1.0, 1.0):
+        try:
+            if functions(level) == functions(float(template.boundary)):
+                return template.replace(boundary=level)
+        except NotRealisable:
+            continue
+    return template
+
+
+def _as_it_is(
+    template: Template, vectors: Weights, motion: Dynamics | None, pairs: Pairs, target: Target
+) -> tuple[Pass, Zones]:
+    """One pass with the template's own values. The rules serve only to rate and time it."""
+    route = Route("input", loaded_state(template.state), "output")
+    values, zones = distinct(template.vector) if template.size else (template.vector[None], None)
+    target.chip.encode(values)
+    one_way = False
+    try:
+        rules = [motion.rules(v) if motion else local_rules(v, pairs) for v in vectors]
+        robustness = min(r.robustness(v) for r, v in zip(rules, vectors, strict=True))
+        margin = min(r.margin(v) for r, v in zip(rules, vectors, strict=True))
+        one_way = bool(motion and motion.direction)
+    except NotRealisable:
+        robustness = margin = Fraction()
+    propagation: Propagation = "one-way" if one_way else "unchecked" if motion else "none"
+    made_by_spare_cells = isinstance(template.boundary, str) and propagation != "unchecked"
+    if not (template.boundary in (-1, 0, 1) or made_by_spare_cells):
+        raise NotRealisable(
+            f"the board cannot give this template the boundary {template.boundary}; "
+            "use --boundary -1, 0 or 1"
+        )
+    optima = [Optimum(vector, max(robustness, Fraction()), margin) for vector in values]
+    return target.make_pass(optima, route, pairs, propagation), zones

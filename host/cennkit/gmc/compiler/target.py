@@ -1,0 +1,104 @@
+"""What the compiler aims at, and how a chosen template becomes a pass."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+from cennkit.design.gates import Kit
+from cennkit.design.optimum import Optimum, ValueSets
+from cennkit.design.rules import Pairs
+from cennkit.gmc.chip import Chip
+from cennkit.gmc.listing import percent, short_form
+from cennkit.gmc.program import Pass, Propagation
+from cennkit.model.errors import InputError, NotRealisable
+
+_LEAST_DRIVE = 0.05
+"""A tie has no drive and so no time; mismatch gives it about this much."""
+
+
+@dataclass(frozen=True)
+class Route:
+    u: str
+    x0: str | int
+    result: str
+
+
+@dataclass(frozen=True)
+class Target:
+    chip: Chip
+    least: Fraction
+    """The robustness that every pass must have."""
+    single_pass: bool = False
+
+    @classmethod
+    def of(
+        cls, chip: Chip, min_robustness: Fraction | float | str | None, single_pass: bool = False
+    ) -> "Target":
+        least = chip.min_robustness if min_robustness is None else parse_share(min_robustness)
+        return cls(chip, least, single_pass)
+
+    @cached_property
+    def values(self) -> ValueSets:
+        return tuple(tuple(sorted(source.codes())) for source in self.chip.sources)
+
+    @cached_property
+    def kit(self) -> Kit:
+        return Kit(self.values, self.least)
+
+    def accepts(self, optimum: Optimum | None) -> bool:
+        return optimum is not None and optimum.robustness >= self.least
+
+    def too_weak(self, best: Optimum | None) -> NotRealisable:
+        passes = "" if self.single_pass else ", and no sequence of passes was found that is"
+        if best is None:
+            return NotRealisable(
+                f"no single pass with the values of {self.chip.name} is right{passes}; "
+                "try another --chip, or run it --on ideal"
+            )
+        return NotRealisable(
+            f"no single pass is {percent(self.least)} robust on {self.chip.name}{passes}; "
+            f"{best_found(best)}. Lower --min-robustness to accept it"
+        )
+
+    def make_pass(
+        self,
+        zones: Sequence[Optimum],
+        route: Route,
+        pairs: Pairs,
+        propagation: Propagation = "none",
+        only: tuple[int, ...] | None = None,
+    ) -> Pass:
+        drive = max(float(min(zone.margin for zone in zones)), _LEAST_DRIVE)
+        # A cell relaxes from the swing limit to the edge of saturation, then crosses two units.
+        time_per_cell = math.log1p((self.chip.analog.swing - 1) / drive) + 2 / drive
+        return Pass(
+            codes=self.chip.encode([zone.vector for zone in zones]),
+            u=route.u,
+            x0=route.x0,
+            result=route.result,
+            pairs=pairs,
+            propagation=propagation,
+            robustness=min(zone.robustness for zone in zones),
+            time_per_cell=round(time_per_cell, 3),
+            only=only,
+        )
+
+
+def best_found(best: Optimum) -> str:
+    return f"the best is {short_form(best.vector)}, at {percent(best.robustness)}"
+
+
+def parse_share(value: Fraction | float | str) -> Fraction:
+    """Read 0.1, "10%" or "1/10", all exactly."""
+    text = str(value).strip()
+    try:
+        number = text.removesuffix("%")
+        share = Fraction(number if "/" in number else f"{float(number):.12f}")
+        share /= 100 if text.endswith("%") else 1
+        if 0 <= share < 1:
+            return share
+    except (ValueError, ZeroDivisionError):
+        pass
+    raise InputError(f"{text!r} is not a robustness below 1; write it as 0.05, 5% or 1/20")

@@ -1,0 +1,140 @@
+"""Uncoupled templates: each zone is a Boolean function, of the input and maybe of the state."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+
+from cennkit.design.logic import LEVELS, Table, influences, variables
+from cennkit.design.multipass import Plan, plan, plan_with_second
+from cennkit.design.optimum import Optimum, most_robust
+from cennkit.design.rules import (
+    BIAS,
+    CENTRE,
+    CONTROL,
+    Rules,
+    assumed_pairs,
+    outcomes,
+)
+from cennkit.gmc.compiler.target import Route, Target
+from cennkit.gmc.program import Pass
+from cennkit.model.progress import progress
+from cennkit.model.state import State
+from cennkit.model.template import Weights
+
+Recipe = list[tuple[Optimum, Route]]
+
+
+@dataclass(frozen=True)
+class Function:
+    """Truth tables for a white and for a black state pixel, as bytes so that they hash."""
+
+    tables: tuple[bytes, bytes]
+
+    @classmethod
+    def of(cls, where_white: Table, where_black: Table) -> "Function":
+        return cls((where_white.tobytes(), where_black.tobytes()))
+
+    @classmethod
+    def of_template(cls, vector: Weights, state: State) -> "Function":
+        if isinstance(state, float):
+            starts = [np.full(512, state)] * 2
+        else:
+            starts = [LEVELS[:, CENTRE]] * 2 if state == "input" else [-np.ones(512), np.ones(512)]
+        return cls.of(*(outcomes(vector, _situations(start)) for start in starts))
+
+    def table(self, state: int) -> Table:
+        return np.frombuffer(self.tables[state > 0], np.int8)
+
+    @property
+    def reads_state(self) -> bool:
+        return self.tables[0] != self.tables[1]
+
+
+def uncoupled_passes(
+    functions: Sequence[Function], target: Target, source: str = "input", second: str = "state"
+) -> list[Pass]:
+    """Passes that leave each zone's function of `source` and `second` in "output".
+
+    Zones whose passes read and write the same images run together.
+    """
+    groups: dict[tuple[Route, ...], dict[int, Recipe]] = defaultdict(dict)
+    with progress("zones", len(functions)) as advance:
+        for zone, function in enumerate(functions):
+            recipe = _recipe(function, target, source, second)
+            groups[tuple(route for _, route in recipe)][zone] = recipe
+            advance(1)
+
+    passes = []
+    for routes, recipes in groups.items():
+        # The other zones run too, with any codes, but their results are not taken.
+        everywhere = [recipes.get(zone, recipes[min(recipes)]) for zone in range(len(functions))]
+        for k, route in enumerate(routes):
+            optima = [recipe[k][0] for recipe in everywhere]
+            start = "image" if isinstance(route.x0, str) else float(route.x0)
+            pairs = assumed_pairs("input") if route.x0 == route.u else assumed_pairs(start)
+            partial = route.result == "output" and len(groups) > 1
+            only = tuple(recipes) if partial else None
+            passes.append(target.make_pass(optima, route, pairs, only=only))
+    return passes
+
+
+def _recipe(function: Function, target: Target, source: str, second: str) -> Recipe:
+    best, x0 = _single_pass(function, target, source, second)
+    if best and target.accepts(best):
+        return [(best, Route(source, x0, "output"))]
+    stages = None if target.single_pass else _plan(function, target, source, second)
+    if not stages:
+        raise target.too_weak(best)
+    recipe = []
+    for stage in [*stages[:-1], replace(stages[-1], result="output")]:
+        gate = target.kit.realise(stage.gate)
+        assert gate, "plans hold only gates that the kit has"
+        recipe.append((gate, Route(stage.u, stage.x0 if stage.gate.keep else 0, stage.result)))
+    return recipe
+
+
+def _plan(function: Function, target: Target, source: str, second: str) -> Plan | None:
+    if function.reads_state:
+        tables = function.table(-1), function.table(1)
+        return plan_with_second(*tables, target.kit, source, second, "total")
+    return plan(function.table(1), target.kit, source, "total")
+
+
+def _single_pass(
+    function: Function, target: Target, source: str, second: str
+) -> tuple[Optimum | None, str | int]:
+    """The best of all single passes, and its x(0), which is free unless it carries the state."""
+    tables = [function.table(-1), function.table(1)]
+    if any(len(influences(table, cell)) > 1 for table in tables for cell in range(9)):
+        return None, 0
+    support = np.zeros(19, bool)
+    support[[CENTRE, BIAS, *(9 + cell for table in tables for cell in variables(table))]] = True
+
+    def rules(*cases: tuple[Table, Table | int]) -> Rules:
+        signed = [np.column_stack([_situations(x0) * support, t])[t != 0] for t, x0 in cases]
+        rows = np.unique(np.concatenate(signed).astype(np.int8), axis=0)
+        return Rules(rows[:, :-1], rows[:, -1], support)
+
+    choices: dict[str | int, Rules]
+    if function.reads_state:
+        choices = {second: rules((tables[0], -1), (tables[1], 1))}
+    else:
+        choices = {level: rules((tables[0], level)) for level in (0, -1, 1)}
+        choices[source] = rules((tables[0], LEVELS[:, CENTRE]))
+    best: tuple[Optimum | None, str | int] = None, 0
+    for x0, choice in choices.items():
+        if better := most_robust(
+            choice, target.values, best[0].robustness if best[0] else Fraction()
+        ):
+            best = better, x0
+    return best
+
+
+def _situations(x0: Weights | Table | int) -> Weights:
+    """One situation for each of the 512 input patterns."""
+    table = np.zeros((512, 19))
+    table[:, CENTRE], table[:, CONTROL], table[:, BIAS] = x0, LEVELS, 1
+    return table

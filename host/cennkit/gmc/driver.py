@@ -1,0 +1,137 @@
+"""The driver: the same code above the firmware model, the RTL and a real port.
+
+It knows only what comes back over the link. `board.py` moves the bits.
+"""
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from cennkit.gmc.board import BoardDriver
+from cennkit.gmc.chip import Chip, Codes
+from cennkit.gmc.compare import compare_with_ideal
+from cennkit.gmc.compiler.front import compile_for_run
+from cennkit.gmc.compiler.target import Target
+from cennkit.gmc.controller import CLOCK_HZ, Controller
+from cennkit.gmc.execute import cells_needed, execute
+from cennkit.gmc.profile import DieProfile
+from cennkit.gmc.program import Program
+from cennkit.gmc.repair import avoid_dead_groups
+from cennkit.model.backend import Backend, Job, Result
+from cennkit.model.errors import InputError
+from cennkit.model.size import Size
+from cennkit.model.state import StateLike
+from cennkit.storage.text import PathName
+
+MAX_CELLS = Size(1024, 1024)
+
+
+class GmcDevice(Backend):
+    """A board of gm-C chips behind a controller.
+
+    With `chips`, the board opens at once. Without, `open_controller` is asked for just enough
+    chips for each image, up to `max_chips`. `compare` checks every result against the ideal one.
+    """
+
+    def __init__(
+        self,
+        chip: Chip,
+        open_controller: Callable[[Size], Controller],
+        *,
+        chips: Size | tuple[int, int] | str | None = None,
+        clock_hz: float = CLOCK_HZ,
+        compare: bool = False,
+        profile: DieProfile | PathName | None = None,
+        max_chips: int | None = None,
+    ) -> None:
+        self.chip = chip
+        self._open_controller, self._clock_hz = open_controller, clock_hz
+        self._compare, self._max_chips = compare, max_chips
+        self._profile = None if profile is None else DieProfile.load(profile)
+        self._chips = None if chips is None else Size.parse(chips)
+        self._board: BoardDriver | None = None
+        if self._chips:
+            self._open(self._chips)
+
+    @property
+    def board(self) -> BoardDriver:
+        """Register-level access to the board."""
+        if self._board is None:
+            raise InputError("the board has no size yet; connect with chips, such as chips='2x2'")
+        return self._board
+
+    def write_codes(self, codes: ArrayLike, cell: tuple[int, int] | None = None) -> None:
+        """Set the 19 weight codes of one cell, of all alike, or of each as (rows, columns, 19)."""
+        self.board.write_codes(codes, cell)
+
+    def read_codes(self) -> Codes:
+        """The weight codes as read back from the chips, with shape (rows, columns, 19)."""
+        return self.board.read_codes()
+
+    def run(
+        self,
+        job: Job,
+        image: ArrayLike,
+        *,
+        state: StateLike = None,
+        exact: bool = False,
+        min_robustness: Fraction | float | str | None = None,
+    ) -> Result:
+        """Compile `job` if it is not a program yet, and run it. The options are `compile`'s."""
+        program, u, x0 = compile_for_run(
+            job, image, state, self.chip, exact=exact, min_robustness=min_robustness
+        )
+        board = self._open(self._chips or self._enough_chips(program, u.shape))
+        if self._profile:
+            used = Size(*map(min, board.cells, cells_needed(program, u.shape)))
+            least = Target.of(self.chip, min_robustness).least
+            program = avoid_dead_groups(program, self._profile, least, within=used)
+        runs, cycles = board.runs, board.cycles
+        output = execute(program, u, x0, board.cells, board.run_until_settled)
+        details: dict[str, Any] = {
+            "chip": self.chip.name,
+            "chips": str(board.chips),
+            "passes": len(program.passes),
+            "robustness": float(program.robustness),
+            "runs": board.runs - runs,
+            "analog_seconds": (board.cycles - cycles) / self._clock_hz,
+        }
+        result = Result(output, details=details, notes=program.warnings)
+        if self._compare:
+            compare_with_ideal(result, job, program, u, x0, board.cells)
+        return result
+
+    def close(self) -> None:
+        board, self._board = self._board, None
+        if board:
+            board.controller.close()
+
+    def _enough_chips(self, program: Program, shape: tuple[int, ...]) -> Size:
+        if max(shape) > max(MAX_CELLS):
+            raise InputError(
+                f"the image is {Size(*shape)}, and a board has at most {MAX_CELLS} cells; "
+                "choose a board with --chips to run it in windows"
+            )
+        return self.chip.chips_for(tuple(map(min, cells_needed(program, shape), MAX_CELLS)))
+
+    def _open(self, chips: Size) -> BoardDriver:
+        if self._board and self._board.chips == chips:
+            return self._board
+        largest = self.chip.chips_for(MAX_CELLS)
+        if chips.rows > largest.rows or chips.cols > largest.cols:
+            raise InputError(f"a board of {chips} chips is past the limit of {largest}")
+        if self._max_chips and chips.area > self._max_chips:
+            raise InputError(
+                f"this needs {chips} chips, and the limit here is {self._max_chips}; "
+                "choose a smaller board with --chips to run the image in windows"
+            )
+        self.close()
+        controller = self._open_controller(chips)
+        try:
+            self._board = BoardDriver(self.chip, controller, chips, self._clock_hz)
+        except BaseException:
+            controller.close()
+            raise
+        return self._board

@@ -1,0 +1,53 @@
+"""Zones: the sets of cells that share their codes."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cennkit.design.rules import BIAS
+from cennkit.model.errors import InputError, NotRealisable
+from cennkit.model.size import Size
+from cennkit.model.template import Weights
+
+ZoneMap = NDArray[np.intp]
+
+Zones = ZoneMap | Literal["border"] | None
+"""The zone of each cell; or nine, for the corners, sides and inside of any image; or just one."""
+
+
+def zone_map(zones: Zones, shape: tuple[int, ...]) -> ZoneMap:
+    if zones is None:
+        return np.broadcast_to(np.intp(0), shape)
+    if isinstance(zones, np.ndarray):
+        if zones.shape != shape:
+            raise InputError(
+                f"the program is for {Size(*zones.shape)} cells but the image is {Size(*shape)}"
+            )
+        return zones
+    if min(shape) < 2:
+        raise NotRealisable(
+            "this program needs an image of at least 2x2; run the template itself on this one"
+        )
+    rows, cols = (np.array([0, *[1] * (side - 2), 2]) for side in shape)
+    return 3 * rows[:, None] + cols
+
+
+def fold_boundary(vectors: Weights, boundary: float) -> Weights:
+    """Per-cell vectors that need no boundary: what lies outside has joined the bias."""
+    rows, cols, _ = vectors.shape
+    outside = np.pad(np.zeros((rows, cols), bool), 1, constant_values=True)
+    missing = np.lib.stride_tricks.sliding_window_view(outside, (3, 3)).reshape(rows, cols, 9)
+    moved = vectors[..., :BIAS] * np.tile(missing, 2)
+    folded = vectors.copy()
+    folded[..., :BIAS] -= moved
+    folded[..., BIAS] += boundary * moved.sum(axis=-1)
+    return folded
+
+
+def distinct(vectors: Weights) -> tuple[Weights, ZoneMap]:
+    """The different vectors among per-cell ones, and which of them each cell has."""
+    flat = np.ascontiguousarray(vectors.reshape(-1, vectors.shape[-1]) + 0.0)
+    rows = flat.view(np.dtype((np.void, flat.strides[0])))[:, 0]
+    _, first, zones = np.unique(rows, return_index=True, return_inverse=True)
+    return flat[first], zones.reshape(vectors.shape[:-1])

@@ -1,0 +1,42 @@
+"""Matplotlib figures with no window and no global state, written atomically."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.figure import Figure
+
+from cennkit.model.errors import InputError
+from cennkit.model.image import Floats
+from cennkit.storage.atomic import replacing
+from cennkit.storage.text import PathName
+
+
+@contextmanager
+def drawing(path: PathName, inches: tuple[float, float]) -> Iterator[Figure]:
+    """A figure that is saved to `path` at the end of the block."""
+    if Path(path).suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
+        raise InputError(
+            f"cannot tell what kind of picture {path} is; end it in .png, .svg or .pdf"
+        )
+    with replacing(path) as scratch:
+        figure = Figure(figsize=inches, dpi=110, layout="constrained")
+        yield figure
+        figure.savefig(scratch)
+
+
+def show_image(axes: Axes, image: Floats, title: str) -> None:
+    axes.imshow(image, cmap="gray_r", vmin=-1, vmax=1, interpolation="nearest")
+    axes.set_title(title, parse_math=False)
+    axes.set(xticks=[], yticks=[])
+
+
+def side_by_side(path: PathName, images: Mapping[str, Floats]) -> None:
+    """Images of one shape in a row, under their titles."""
+    rows, cols = next(iter(images.values())).shape
+    height = min(max(3.2 * rows / cols, 1), 6) + 0.45
+    with drawing(path, (3.3 * len(images), height)) as figure:
+        for index, (title, image) in enumerate(images.items(), 1):
+            show_image(figure.add_subplot(1, len(images), index), image, title)
