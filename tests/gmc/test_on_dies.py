@@ -1,5 +1,7 @@
 """The whole stack, from template to emulated chips and back."""
 
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -138,7 +140,7 @@ def test_chip_equals_ideal_or_refuses_with_a_reason(template, seed):
     else:
         assert np.allclose(output, connect().run(template, image, state=state).output, atol=1e-3)
         return
-    assert any(word in reason for word in ["grey", "race", "robust", "settle", "boundary", "differs", "right"])
+    assert re.search("grey|race|robust|settle|boundary|differs|is right", reason)
 
 
 @pytest.mark.parametrize("boundary", [1, 0, 0.3, "zero-flux", "periodic"])

@@ -101,7 +101,7 @@ def describe(program: "Program") -> str:
             "",
             f"Pass {number}{', repeated until the output is stable' * looped}: "
             f"u = {one.u}, x(0) = {one.x0} -> {one.result}",
-            f"  robustness {_robustness(one.robustness)}; at most {one.time_per_cell:.2g} τ a cell; "
+            f"  robustness {_robustness(one.robustness)}; about {one.time_per_cell:.2g} τ a cell; "
             + _PROPAGATION[one.propagation],
             *_zone_tables(program, one),
         ]

@@ -67,7 +67,7 @@ def _repair(
 
 def _beyond_repair(chip: Chip, cell: Cell, weight: str, best: Fraction | None) -> NotRealisable:
     remedy = (
-        f"the best that it has left is {percent(best)} robust; lower --min-robustness to accept that"
+        f"the best that it has left is {percent(best)} robust; lower --min-robustness to accept it"
         if best
         else f"no other values of {chip.name} are known to work there; use another die"
     )

@@ -93,7 +93,7 @@ def _optima(all_rules: Sequence[Rules], target: Target) -> list[Optimum | None]:
 
 
 def _split_loop(vector: Weights, motion: Dynamics, target: Target) -> Loop | None:
-    """Propagate along the sides and along the diagonals in turn, if either alone can turn a cell."""
+    """Propagate along sides and diagonals in turn, if either alone can turn a cell."""
     whole = motion.rules(vector)
     turns = np.zeros(len(whole.signs), bool)
     passes = []
