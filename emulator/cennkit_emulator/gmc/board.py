@@ -1,0 +1,196 @@
+"""A board of emulated chips at its pins, which `cennkit.gmc.pins` specifies."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from cennkit.gmc.controller import CLOCK_HZ
+from cennkit.gmc.layout import Layout, word_bits
+from cennkit.gmc.pins import PROBE_BITS, Bits, Chain, Pin
+from cennkit.model.errors import InputError
+from cennkit.model.size import Size
+from cennkit.storage.text import PathName
+from cennkit_emulator.gmc.chains import ShiftRegister
+from cennkit_emulator.gmc.core import Core, Phase
+from cennkit_emulator.gmc.die import Die
+from cennkit_emulator.gmc.supply import NOMINAL, SHORT_OHMS, Supply
+from cennkit_emulator.gmc.switches import Switches, data_levels
+from cennkit_emulator.gmc.waveform import Waveform
+
+# Plain integers, as arithmetic on flags would take most of a step's time.
+_RESET, _SAMPLE, _RUN, _CAPTURE = map(int, (Pin.RESET, Pin.SAMPLE, Pin.RUN, Pin.CAPTURE))
+_BLACK, _WHITE = int(Pin.BOUNDARY_BLACK), int(Pin.BOUNDARY_WHITE)
+_SHIFT = {chain: int(chain.shift) for chain in Chain}
+_IN = {chain: int(chain.serial_in) for chain in Chain}
+_OUT = {chain: int(chain.serial_out) for chain in Chain}
+_LATCH = {chain: int(chain.latch) for chain in Chain}
+_SHIFTS, _OUTS = sum(_SHIFT.values()), sum(_OUT.values())
+_COPIES = sum(_LATCH.values()) | _CAPTURE
+
+
+class Board:
+    """Implements `Pins`. A step is a rising edge, and then one clock period of analog time.
+
+    It starts powered and reset. With `vcd`, it records pins and states until `close`.
+    """
+
+    def __init__(
+        self, die: Die, chips: Size, *, clock_hz: float = CLOCK_HZ, vcd: PathName | None = None
+    ) -> None:
+        self.core = Core(die, chips, clock_hz=clock_hz)
+        self.die, self.chip, self.chips, self.clock_hz = die, die.chip, self.core.chips, clock_hz
+        self.layout = Layout(self.chip, self.chips)
+        self._supply = NOMINAL
+        self._across_rails = 2 * self.chip.analog.supply_volts
+        self._waveform = None if vcd is None else Waveform(vcd, self.core)
+        self._reset()
+
+    @property
+    def phase(self) -> Phase:
+        return self.core.phase
+
+    def step(self, levels: int, cycles: int = 1) -> int:
+        """Hold the inputs over `cycles` rising edges, and return the `OUT` levels after them."""
+        if cycles < 0:
+            raise InputError(f"cannot step {cycles} cycles; give 0 or more")
+        pins = self.chip.levels(levels) if self.powered else 0
+        one_by_one = pins & _COPIES or (self._waveform and pins & _SHIFTS)
+        if one_by_one:
+            for _ in range(cycles):
+                self._hold(levels, pins, 1)
+        elif cycles:
+            self._hold(levels, pins, cycles)
+        return self._outs()
+
+    def shift(self, levels: int, chain: Chain, bits: Bits) -> Bits:
+        """A shortcut for two steps a bit: set `IN`, read `OUT`, then assert `SHIFT` as well."""
+        bits = np.asarray(bits, np.uint8)
+        pins = self.chip.levels(levels) & ~_IN[chain]
+        if self._waveform or pins & (_RESET | _COPIES | _SHIFTS):
+            out = np.empty_like(bits)
+            for index, bit in enumerate(bits.tolist()):
+                ready = pins | _IN[chain] * bit
+                out[index] = bool(self.step(self.chip.levels(ready)) & _OUT[chain])
+                self.step(self.chip.levels(ready | _SHIFT[chain]))
+            return out
+        self.step(levels, 2 * len(bits))
+        if not self.powered or chain not in self._chains:
+            return np.zeros_like(bits)
+        out = self._chains[chain].shift(bits if _IN[chain] else np.zeros_like(bits))
+        return out if _OUT[chain] else np.zeros_like(bits)
+
+    def close(self) -> None:
+        """Finish the waveform file, if there is one. Closing twice is harmless."""
+        waveform, self._waveform = self._waveform, None
+        if waveform:
+            waveform.close()
+
+    def set_supply(self, positive_volts: float, negative_volts: float) -> None:
+        """Set the rails, as in `set_supply(3, -3)`. A board that loses power forgets all."""
+        if not math.isfinite(positive_volts + negative_volts):
+            raise InputError(f"the rails are {positive_volts} and {negative_volts}; give volts")
+        weaker = max(0.0, min(positive_volts, -negative_volts))
+        self._across_rails = max(0.0, positive_volts - negative_volts)
+        self._supply = Supply(weaker / self.chip.analog.supply_volts)
+        if self.powered:
+            self.core.set_supply(self._supply)
+        else:
+            self._reset()
+
+    @property
+    def powered(self) -> bool:
+        return self._supply.powered
+
+    @property
+    def supply_current(self) -> float:
+        """Amperes in each rail."""
+        shorts = len(self.die.faults_of("supply-short"))
+        sound = self._supply.amperes(self.chip, self.chips)
+        return sound + shorts * self._across_rails / SHORT_OHMS
+
+    @property
+    def probed(self) -> tuple[int, int] | None:
+        """The row and column of the cell whose state is on the probe connector."""
+        number = int.from_bytes(np.packbits(self._chains[Chain.PROBE].bits).tobytes())
+        cells = self.layout.cells
+        return divmod(number - 1, cells.cols) if 0 < number <= cells.area else None
+
+    def probe_volts(self) -> float:
+        """The voltage on the probe connector now; 0 with no cell on it."""
+        cell = self.probed
+        return float(self.core.state[cell]) * self.chip.analog.unit_volts if cell else 0.0
+
+    def probe_trace(self, times: ArrayLike) -> NDArray[np.float64]:
+        """Volts on the connector at these seconds from the start of the run, past or to come."""
+        cell = self.probed
+        if cell is None:
+            return np.zeros(np.shape(times))
+        return self.core.trace(cell, times) * self.chip.analog.unit_volts
+
+    def _hold(self, levels: int, pins: int, cycles: int) -> None:
+        """Any number of edges that only shift, or one edge that also latches or captures."""
+        core = self.core
+        if pins & _RESET:
+            self._reset()
+        else:
+            if pins & _COPIES:
+                self._copy(pins)
+            if pins & _SHIFTS:
+                for chain, register in self._chains.items():
+                    if pins & _SHIFT[chain] and not (chain is Chain.OUTPUTS and pins & _CAPTURE):
+                        count = min(cycles, register.length)
+                        register.shift(np.full(count, bool(pins & _IN[chain]), np.uint8))
+            phase = Phase.SAMPLE if pins & _SAMPLE else Phase.RUN if pins & _RUN else Phase.IDLE
+            core.set_phase(phase)
+        core.set_boundary(bool(pins & _BLACK) - bool(pins & _WHITE))
+        if self._waveform:
+            self._waveform.advance(int(levels) & ~_OUTS | self._outs(), cycles)
+        else:
+            core.advance(cycles)
+
+    def _copy(self, pins: int) -> None:
+        if pins & _CAPTURE:
+            newer = self._chains[Chain.OUTPUTS].bits[self.layout.cells.area :]
+            banks = np.concatenate([newer, self.core.comparators.ravel()])
+            self._chains[Chain.OUTPUTS] = ShiftRegister(banks)
+        if pins & _RUN or self.phase is Phase.RUN:
+            return
+        for chain in self.chip.chains:
+            if pins & _LATCH[chain]:
+                self.registers = self.layout.unpack(chain, self._chains[chain].bits, self.registers)
+                self.core.set_switches(Switches.from_codes(self.chip, self.registers))
+                u, x0 = np.moveaxis(data_levels(self.chip, self.registers[..., -2:]), -1, 0)
+                self.core.set_data(u, x0)
+
+    def _outs(self) -> int:
+        if not self.powered:
+            return 0
+        return sum(_OUT[chain] for chain, register in self._chains.items() if register.out)
+
+    def _reset(self) -> None:
+        self.registers = self.layout.reset_registers()
+        """The latched codes, with shape (rows, columns, 21)."""
+        one_chip = Layout(self.chip, Size(1, 1))
+        self._chains = {
+            chain: ShiftRegister(
+                np.tile(one_chip.pack(chain, one_chip.reset_registers()), self.chips.area),
+                self._breaks(chain),
+            )
+            for chain in self.chip.chains
+        }
+        self._chains[Chain.OUTPUTS] = ShiftRegister(np.zeros(2 * self.layout.cells.area, np.uint8))
+        self._chains[Chain.PROBE] = ShiftRegister(np.zeros(PROBE_BITS, np.uint8))
+        self.core.reset()
+
+    def _breaks(self, chain: Chain) -> list[int]:
+        """For each planted break in `chain`, how many bits lie beyond it."""
+        breaks = []
+        for fault in self.die.faults_of("chain-break"):
+            if fault.detail == chain.name.lower():
+                cell = fault.row * self.layout.cells.cols + fault.col
+                chip, place = np.argwhere(self.layout.order == cell)[0].tolist()
+                start = chip * self.layout.length(chain) // self.chips.area
+                word = len(word_bits(self.chip, chain))
+                breaks.append(start + self.chip.spare_bits[0] + (place + 1) * word)
+        return breaks

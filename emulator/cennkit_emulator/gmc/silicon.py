@@ -1,0 +1,207 @@
+"""What a die's draws come to in each cell, and the network that its switches then make."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cennkit.gmc.profile import DieProfile, Measured
+from cennkit.model.boundary import pad
+from cennkit.model.image import Floats, Mask
+from cennkit.model.size import Size
+from cennkit.model.template import WEIGHTS
+from cennkit_emulator.gmc.die import Die
+from cennkit_emulator.gmc.draws import Seeds, Values, draw, quantiles
+from cennkit_emulator.gmc.switches import Levels, Switches
+
+# However large the mismatch scale, a die stays a circuit: these bound its factors.
+_LEVEL_RANGE = 0.25, 1.75
+_TAU_RANGE = 1 / 16, 16
+_MAX_COMPRESSION = 0.25
+
+_BIAS = WEIGHTS.index("z")
+
+
+class Silicon:
+    """A board of each of several dies that differ only in their seeds; by default, of `die`.
+
+    Arrays have dies along their last axis. Each is drawn when first used, and then kept.
+    """
+
+    def __init__(self, die: Die, chips: Size, seeds: Seeds | None = None) -> None:
+        die.check_board(chips)
+        self.die, self.chips, self.cells = die, chips, die.chip.cells_on(chips)
+        self.seeds = np.array([die.seed], np.uint64) if seeds is None else seeds
+        self.analog = die.chip.analog
+        scale = die.mismatch * die.effects.compression
+        self.compression = min(self.analog.compression * scale, _MAX_COMPRESSION)
+        self._gains: dict[tuple[int, int], Values] = {}
+
+    @cached_property
+    def level(self) -> Values:
+        """The state at which the output saturates."""
+        drawn = self._factors("level_error", self.cells)
+        return self._measured(drawn, self.die.profile.level) if self.die.profile else drawn
+
+    @cached_property
+    def tau(self) -> Values:
+        """In units of the nominal τ."""
+
+        def factors(effect: str, size: Size) -> Values:
+            error = self._errors(effect, getattr(self.analog, effect))
+            table = np.clip((1 + error) ** self.die.mismatch, *_TAU_RANGE)
+            return draw(table, effect, size, self.seeds)
+
+        by_chip = self._by_cell(factors("chip_tau_error", self.chips))
+        drawn = np.clip(by_chip * factors("cell_tau_error", self.cells), *_TAU_RANGE)
+        if self.die.profile:
+            return self._measured(drawn, self.die.profile.tau_seconds / self.analog.tau_seconds)
+        return drawn
+
+    @cached_property
+    def raw_offset(self) -> Values:
+        drawn = self._currents("offset", 3 * self.analog.offset_sigma)
+        return self._measured(drawn, self.die.profile.raw_offset) if self.die.profile else drawn
+
+    @cached_property
+    def residual(self) -> Values:
+        drawn = self._currents("residual", 3 * self.analog.residual_sigma)
+        return self._measured(drawn, self.die.profile.offset) if self.die.profile else drawn
+
+    @cached_property
+    def droop(self) -> Values:
+        """In units a second."""
+        return self._currents("droop", self.analog.droop_per_second * self.die.offset_compensation)
+
+    @cached_property
+    def shorted(self) -> Mask:
+        """Cells whose state stays at 0, with shape (rows, columns)."""
+        mask = np.zeros(self.cells, bool)
+        for fault in self.die.faults_of("supply-short"):
+            mask[fault.row, fault.col] = True
+        return mask
+
+    @cached_property
+    def links(self) -> Mask:
+        """The entries of A that come from another chip, with shape (3, 3, rows, columns)."""
+        chips = self._by_cell(np.arange(1.0, self.chips.area + 1).reshape(self.chips))
+        theirs = np.array([_neighbour(chips, source, 0) for source in range(9)])
+        return np.asarray((theirs != chips) & (theirs != 0)).reshape(3, 3, *self.cells)
+
+    def gain(self, source: int, group: int) -> Values:
+        """A group's current over its nominal strength, for each unit of g(y), or of nominal u."""
+        if (source, group) not in self._gains:
+            error = self._errors("group_error", self.analog.group_error) * self.die.mismatch
+            stream = f"{WEIGHTS[source]} {group}"
+            gain = draw(np.maximum(1 + error, 0), stream, self.cells, self.seeds)
+            if source != _BIAS and source % 9 != 4:
+                gain *= _neighbour(self._chip_gain, source, self._chip_gain) / self._chip_gain
+            if 9 <= source < _BIAS:
+                gain *= _neighbour(self._stored_input, source, 1)
+            if self.die.profile:
+                measured = self.die.profile.gains[source][..., group]
+                gain = self._measured(gain, measured, self.full_scale(source))
+            for fault in self.die.faults:
+                if fault.kills(source, group):
+                    gain[fault.row, fault.col] = 0
+            self._gains[source, group] = gain
+        return self._gains[source, group]
+
+    def full_scale(self, source: int) -> Values | float:
+        """What multiplies `gain` when the cell that drives this source is fully black."""
+        return _neighbour(self._compress(self.level), source, 1) if source < 9 else 1.0
+
+    def weights(self, switches: Switches) -> dict[int, Values]:
+        """The real weight of each source that some cell has on."""
+        weights: dict[int, Values] = {}
+        for source in range(len(WEIGHTS)):
+            for group, strength in switches.in_use(source).items():
+                current = self.gain(source, group) * strength[..., None]
+                if weights.setdefault(source, current) is not current:
+                    weights[source] += current
+        return weights
+
+    def bias(self, weights: dict[int, Values], u: Levels, boundary: int, sampled: float) -> Values:
+        """B⊛u + z, and the offset that is left after a sample phase of `sampled` seconds."""
+        left = self.unacquired(sampled) if self.die.offset_compensation else 1.0
+        bias = self.residual * np.float32(1 - left)
+        if left:
+            bias += self.raw_offset * np.float32(left)
+        around = pad(u, 1, boundary)
+        for source, weight in weights.items():
+            if source == _BIAS:
+                bias += weight
+            elif source >= 9:
+                row, col = divmod(source - 9, 3)
+                bias += weight * around[row:, col:][: self.cells.rows, : self.cells.cols, None]
+        return bias
+
+    def charged(self, x0: Levels, seconds: float, start: Floats | float = 0.0) -> Floats:
+        """The state, the same on every die, after `seconds` of charging from `start` to x(0)."""
+        left = np.float32(self.unacquired(seconds))
+        return np.where(self.shorted, np.float32(0), x0 + (start - x0) * left).astype(np.float32)
+
+    def unacquired(self, seconds: float) -> float:
+        """The share of x(0) and of the offset that a sample phase has still to acquire."""
+        if not self.die.effects.acquisition:
+            return float(seconds == 0)
+        return float(np.exp(-seconds / self.analog.acquire_seconds))
+
+    @cached_property
+    def _chip_gain(self) -> Values:
+        return self._by_cell(self._factors("chip_error", self.chips))
+
+    @cached_property
+    def _stored_input(self) -> Values:
+        """g(u) for u = +1."""
+        return self._compress(self._factors("input_error", self.cells))
+
+    def _compress(self, v: Values) -> Values:
+        k = np.float32(self.compression)
+        return np.asarray(v * (1 - k * v * v) / (1 - k))
+
+    def _errors(self, effect: str, limit: float) -> NDArray[np.float64]:
+        return quantiles(self.die.distribution) * (limit * bool(getattr(self.die.effects, effect)))
+
+    def _factors(self, effect: str, size: Size) -> Values:
+        error = self._errors(effect, getattr(self.analog, effect)) * self.die.mismatch
+        return draw(np.clip(1 + error, *_LEVEL_RANGE), effect, size, self.seeds)
+
+    def _currents(self, effect: str, limit: float) -> Values:
+        return draw(self._errors(effect, limit) * self.die.mismatch, effect, self.cells, self.seeds)
+
+    def _by_cell(self, by_chip: NDArray[np.floating]) -> Values:
+        height, width = self.die.chip.cells
+        return np.asarray(by_chip.repeat(height, axis=0).repeat(width, axis=1), np.float32)
+
+    def _measured(self, drawn: Values, measured: Measured, unit: Values | float = 1.0) -> Values:
+        known = measured[: self.cells.rows, : self.cells.cols, None]
+        return np.where(np.isnan(known), drawn, known / unit).astype(np.float32)
+
+
+def _neighbour(values: Values, source: int, outside: Values | float) -> Values:
+    """For each cell, the value of the cell that drives this entry of A or B."""
+    ours, theirs = [], []
+    for offset, length in zip(divmod(source % 9, 3), values.shape, strict=False):
+        ours.append(slice(max(1 - offset, 0), length + min(1 - offset, 0)))
+        theirs.append(slice(max(offset - 1, 0), length + min(offset - 1, 0)))
+    result = np.empty_like(values)
+    result[...] = outside
+    result[tuple(ours)] = values[tuple(theirs)]
+    return result
+
+
+def true_profile(die: Die, chips: Size) -> DieProfile:
+    """What a perfect calibration of this board would find: a yardstick for a real one."""
+    silicon = Silicon(die, Size.parse(chips))
+    profile = DieProfile.unmeasured(die.chip, silicon.chips)
+    for source, gains in enumerate(profile.gains):
+        for group in range(gains.shape[-1]):
+            gains[..., group] = (silicon.gain(source, group) * silicon.full_scale(source))[..., 0]
+    profile.level[:] = silicon.level[..., 0]
+    profile.offset[:] = (silicon.residual if die.offset_compensation else silicon.raw_offset)[
+        ..., 0
+    ]
+    profile.raw_offset[:] = silicon.raw_offset[..., 0]
+    profile.tau_seconds[:] = silicon.tau[..., 0] * die.chip.analog.tau_seconds
+    return profile

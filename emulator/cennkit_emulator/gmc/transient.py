@@ -1,0 +1,116 @@
+"""A die's network as the solver takes it, and its motion from the start of a run."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cennkit.model.image import Floats
+from cennkit.solver.network import Network, NetworkBatch
+from cennkit.solver.stepper import Stepper
+from cennkit_emulator.gmc.draws import Values
+from cennkit_emulator.gmc.silicon import Silicon
+from cennkit_emulator.gmc.supply import NOMINAL, Supply
+
+
+def steps_of(silicon: Silicon, weights: dict[int, Values]) -> NDArray[np.float64]:
+    """Each die's time step in τ. It is on a ladder, so that dies can be integrated in groups."""
+    norm = np.zeros_like(silicon.tau)
+    for source in sorted(weights.keys() & range(9)):
+        norm += np.abs(weights[source])
+    pace = (np.maximum(norm, 8) / silicon.tau).max(axis=(0, 1)).astype(float)
+    return np.asarray(2 ** -(np.ceil(2 * np.log2(pace)) / 2))
+
+
+def grid_point(seconds: float, step_seconds: float) -> int:
+    """The integrator's last step at or before a time."""
+    return math.floor(seconds / step_seconds + 1e-9)
+
+
+def network_of(
+    silicon: Silicon,
+    weights: dict[int, Values],
+    bias: Values,
+    boundary: int,
+    supply: Supply = NOMINAL,
+) -> Network:
+    """The network of the first die. Its unit of time is the nominal τ at this supply."""
+    feedback = np.zeros((3, 3, *silicon.cells), np.float32)
+    for source in weights.keys() & range(9):
+        feedback[divmod(source, 3)] = weights[source][..., 0]
+    by_cell = {name: values[..., 0] for name, values in _by_cell(silicon, bias, supply).items()}
+    return Network(feedback, **(by_cell | _shared(silicon, boundary, supply)))
+
+
+def batch_of(
+    silicon: Silicon,
+    weights: dict[int, Values],
+    bias: Values,
+    boundary: int,
+    dies: NDArray[np.intp],
+) -> NetworkBatch:
+    """The networks of these `dies`, which index the silicon's seeds."""
+
+    def pick(values: Values) -> Values:
+        return np.moveaxis(values.take(dies, axis=-1), -1, 0)
+
+    feedback = {(k // 3 - 1, k % 3 - 1): pick(weights[k]) for k in weights.keys() & range(9)}
+    by_cell = {name: pick(values) for name, values in _by_cell(silicon, bias, NOMINAL).items()}
+    return NetworkBatch(feedback, **(by_cell | _shared(silicon, boundary, NOMINAL)))
+
+
+def _by_cell(silicon: Silicon, bias: Values, supply: Supply) -> dict[str, Values]:
+    drift = silicon.droop * np.float32(silicon.analog.tau_seconds * supply.tau_factor)
+    return {"bias": bias, "tau": silicon.tau, "level": silicon.level, "drift": drift}
+
+
+def _shared(silicon: Silicon, boundary: int, supply: Supply) -> dict[str, Any]:
+    analog, effects = silicon.analog, silicon.die.effects
+    lag = analog.link_lag_seconds * effects.link_lag / (analog.tau_seconds * supply.tau_factor)
+    return {
+        "boundary": float(boundary),
+        "compression": silicon.compression,
+        "swing": analog.swing * supply.swing_factor if effects.swing else math.inf,
+        "frozen": silicon.shorted if silicon.shorted.any() else None,
+        "lag": lag,
+        "lagged": silicon.links if lag else None,
+    }
+
+
+class Transient:
+    """Integrates on a fixed grid, only as far as it is read. Times, in seconds, never go back."""
+
+    def __init__(self, network: Network, start: Floats, step: float, tau_seconds: float) -> None:
+        self._network, self._start, self._step = network, start, step
+        self._tau_seconds, self._step_seconds = tau_seconds, step * tau_seconds
+        self._stepper: Stepper | None = None
+        self._steps = 0
+        self._latest = {0: start}
+
+    def grid_state(self, seconds: float) -> Floats:
+        """The state at the last grid point, which the caller must not change."""
+        return self._at(grid_point(seconds, self._step_seconds))
+
+    def state(self, seconds: float) -> Floats:
+        """The state, on a straight line between grid points."""
+        point = grid_point(seconds, self._step_seconds)
+        before, after = self._at(point), self._at(point + 1)
+        return before + (after - before) * np.float32(seconds / self._step_seconds - point)
+
+    def trace(self, cell: tuple[int, int], seconds: NDArray[np.float64]) -> NDArray[np.float64]:
+        """One cell's state at any times, from a run of its own."""
+        replay = Transient(self._network, self._start, self._step, self._tau_seconds)
+        steps = seconds / self._step_seconds
+        points = np.unique(np.floor(steps).astype(np.int64)[..., None] + (0, 1))
+        states = [replay._at(point)[cell] for point in points.tolist()]
+        return np.asarray(np.interp(steps, points, states)) if states else steps
+
+    def _at(self, point: int) -> Floats:
+        if point not in self._latest:
+            if self._stepper is None:
+                self._stepper = Stepper(self._network, self._start, step=self._step)
+            self._stepper.advance(point - self._steps)
+            self._latest = {self._steps: self._latest[self._steps], point: self._stepper.state}
+            self._steps = point
+        return self._latest[point]

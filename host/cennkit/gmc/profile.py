@@ -1,0 +1,136 @@
+"""A die profile: what a bench has measured of one board, through its probe connector."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+
+from cennkit.gmc.chip import Chip
+from cennkit.gmc.chip_file import build_chip
+from cennkit.model.errors import InputError
+from cennkit.model.size import Size
+from cennkit.model.template import WEIGHTS
+from cennkit.storage.atomic import write_text
+from cennkit.storage.schema import Format, Schema, parse_json, validate
+from cennkit.storage.text import PathName, naming, read_text
+
+Measured = NDArray[np.float64]
+"""Values with shape (rows, columns, ...), and NaN for any that was not measured."""
+
+MAX_BYTES = 64 << 20
+_MAPS = ("level", "offset", "raw_offset", "tau_seconds")
+
+
+class _File(Schema):
+    format: Format
+    chip: dict[str, Any]
+    chips: tuple[PositiveInt, PositiveInt]
+    provenance: dict[str, Any] = {}
+    level: list[list[PositiveFloat | None]]
+    offset: list[list[float | None]]
+    raw_offset: list[list[float | None]]
+    tau_seconds: list[list[PositiveFloat | None]]
+    gains: dict[str, list[list[list[NonNegativeFloat | None]]]]
+
+
+@dataclass(frozen=True, eq=False)
+class DieProfile:
+    """Every cell of a board at its nominal supply. States and currents are in units."""
+
+    chip: Chip
+    chips: Size
+    gains: tuple[Measured, ...]
+    """For each of `WEIGHTS`, (rows, columns, groups): a group's current over its nominal strength.
+
+    It is the current under a saturated output (A) or a stored input of ±1 (B), so it includes
+    the neighbour's level and the link from its chip. The probe cannot tell a stored input's level
+    from the gains that it drives, so that level has no field of its own. 0 is a dead group.
+    """
+    level: Measured
+    """The state at which the cell's output saturates."""
+    offset: Measured
+    """Where the state settles with every group off, after a complete sample phase."""
+    raw_offset: Measured
+    """The same with no sample phase, which leaves the whole offset uncancelled."""
+    tau_seconds: Measured
+    provenance: Mapping[str, Any] = field(default_factory=dict)
+    """When and with what it was measured, as plain JSON values."""
+
+    @classmethod
+    def unmeasured(cls, chip: Chip, chips: Size) -> Self:
+        """A profile of NaNs, whose arrays a calibration fills in."""
+        cells = chip.cells_on(chips)
+        gains = tuple(np.full((*cells, len(source.groups)), np.nan) for source in chip.sources)
+        level, offset, raw_offset, tau_seconds = np.full((len(_MAPS), *cells), np.nan)
+        return cls(chip, chips, gains, level, offset, raw_offset, tau_seconds)
+
+    @property
+    def dead_groups(self) -> Mapping[tuple[int, int], tuple[int, ...]]:
+        """For each cell that has any, a bit mask of the dead groups of each of `WEIGHTS`."""
+        masks: dict[tuple[int, int], list[int]] = {}
+        for k, gains in enumerate(self.gains):
+            for row, col, group in np.argwhere(gains == 0).tolist():
+                masks.setdefault((row, col), [0] * len(WEIGHTS))[k] |= 1 << group
+        return {cell: tuple(mask) for cell, mask in sorted(masks.items())}
+
+    def check_chip(self, chip: Chip) -> None:
+        """Refuse a description whose codes would mean something else on this die."""
+        if (chip.fingerprint, chip.sources) != (self.chip.fingerprint, self.chip.sources):
+            raise InputError(
+                f"the profile was measured on {self.chip.name}, whose registers differ from those "
+                f"of {chip.name}; give the same --chip as to `calibrate`"
+            )
+
+    def save(self, path: PathName) -> None:
+        document = {
+            "format": 1,
+            "chip": dict(self.chip.description),
+            "chips": self.chips,
+            "provenance": dict(self.provenance),
+            **{name: _with_nulls(getattr(self, name)) for name in _MAPS},
+            "gains": {name: _with_nulls(g) for name, g in zip(WEIGHTS, self.gains, strict=True)},
+        }
+        validate(_File, document)
+        lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in document.items())
+        write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
+
+    @classmethod
+    def load(cls, source: "DieProfile | PathName") -> "DieProfile":
+        if isinstance(source, DieProfile):
+            return source
+        text = read_text(source, MAX_BYTES)
+        with naming(source):
+            document = parse_json(text)
+            if not isinstance(document, dict) or "gains" not in document:
+                raise InputError("not a die profile; `cennkit calibrate` writes one")
+            file = validate(_File, document)
+            with naming("chip"):
+                chip = build_chip(file.chip)
+            chips = Size(*file.chips)
+            cells = chip.cells_on(chips)
+            if odd := sorted(set(file.gains) ^ set(WEIGHTS)):
+                raise InputError(f"gains.{odd[0]}: give each of A.nw to A.se, B.nw to B.se and z")
+            gains = tuple(
+                _array(f"gains.{name}", file.gains[name], (*cells, len(vccs.groups)))
+                for name, vccs in zip(WEIGHTS, chip.sources, strict=True)
+            )
+            maps = {name: _array(name, getattr(file, name), cells) for name in _MAPS}
+        return cls(chip, chips, gains, provenance=file.provenance, **maps)
+
+
+def _with_nulls(values: Measured) -> list[Any]:
+    if values.ndim > 1:
+        return [_with_nulls(part) for part in values]
+    return [None if math.isnan(value) else float(f"{value:.7g}") for value in values.tolist()]
+
+
+def _array(key: str, values: list[Any], shape: tuple[int, ...]) -> Measured:
+    array = np.array(values, dtype=object)
+    if array.shape != shape:
+        raise InputError(f"{key}: this board needs {'x'.join(map(str, shape))} values")
+    return array.astype(np.float64)
