@@ -19,8 +19,9 @@ class BackendSuite:
         raise NotImplementedError
 
     @pytest.fixture(scope="class")
-    def device(self) -> Iterator[Backend]:
-        with self.connect() as device:
+    @classmethod
+    def device(cls) -> Iterator[Backend]:
+        with cls().connect() as device:
             yield device
 
     @pytest.fixture

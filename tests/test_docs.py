@@ -1,0 +1,64 @@
+"""The commands and code that the manual shows must work, and its links must lead somewhere."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+
+
+def as_script(page):
+    """One shell script. A page's Python blocks share their variables, so they run last, as one."""
+    script, python = ["set -euo pipefail"], []
+    for language, title, body in BLOCK.findall(page.read_text()):
+        if title:
+            script.append(f"mkdir -p $(dirname {title})\ncat > {title} <<'BLOCK'\n{body}BLOCK")
+        elif language == "sh":
+            script.append(body)
+        elif language == "python":
+            python.append(body)
+    if python:
+        script.append(f"cat > page.py <<'BLOCK'\n{''.join(python)}BLOCK\npython page.py")
+    return "\n".join(script) if len(script) > 1 else None
+
+
+def follow(page, folder, programs):
+    """Follow a page in `folder`, with `cennkit` and `python` taken from `programs`."""
+    shutil.copytree(ROOT / "examples", folder, dirs_exist_ok=True)
+    environment = os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
+    with (folder / "log").open("w+") as log:
+        shell = subprocess.Popen(
+            ["bash", "-xc", as_script(page)],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+        try:
+            status = shell.wait()
+        finally:
+            with suppress(ProcessLookupError):  # a server that the page left in the background
+                os.killpg(shell.pid, signal.SIGTERM)
+    assert status == 0, (folder / "log").read_text()[-3000:]
+
+
+@pytest.mark.parametrize("page", list(filter(as_script, PAGES)), ids=lambda page: page.stem)
+def test_page_works_as_written(page, tmp_path):
+    follow(page, tmp_path, Path(sys.executable).parent)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", BLOCK.sub("", page.read_text()))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
