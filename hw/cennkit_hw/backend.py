@@ -1,0 +1,77 @@
+"""The `rtl` backend: the driver and the link, on simulated RTL around the emulated analog core."""
+
+from collections.abc import Iterable
+
+from cennkit.gmc.chip import Chip
+from cennkit.gmc.chip_file import load_chip
+from cennkit.gmc.driver import GmcDevice
+from cennkit.gmc.link.framed import FramedController
+from cennkit.gmc.link.recording import Recorder
+from cennkit.gmc.profile import DieProfile
+from cennkit.model.errors import CheckFailed, InputError
+from cennkit.model.size import Size
+from cennkit.storage.text import PathName
+from cennkit_emulator.gmc import Fault, make_die
+from cennkit_hw.dut.adapter import Adapter
+from cennkit_hw.dut.dut_file import load_dut
+from cennkit_hw.dut.verification import verify
+from cennkit_hw.sim.board import SimulatedBoard
+
+MAX_CHIPS = 64
+
+
+def connect(
+    dut: PathName | None = None,
+    /,
+    *,
+    chip: Chip | PathName | None = None,
+    chips: Size | str | None = None,
+    seed: int = 0,
+    mismatch: float = 1.0,
+    distribution: str = "normal",
+    offset_compensation: bool = True,
+    faults: Iterable[Fault | str] = (),
+    profile: DieProfile | PathName | None = None,
+    vcd: PathName | None = None,
+    record: PathName | None = None,
+    compare: bool = False,
+) -> GmcDevice:
+    """The options are those of the `gmc` backend, and give the same die.
+
+    With a `dut` file, every chip has that shell in place of ours. It must pass the directed tests
+    of `verify` first, as a wrong shell could give a wrong image that looks right.
+    """
+    adapter = None if dut is None else Adapter(load_dut(dut))
+    if adapter and chip is not None and load_chip(chip) != adapter.dut.chip:
+        raise InputError(f"{dut} is a shell of {adapter.dut.chip.name}; leave out --chip")
+    die = make_die(
+        chip=adapter.dut.chip if adapter else chip,
+        seed=seed,
+        mismatch=mismatch,
+        distribution=distribution,
+        offset_compensation=offset_compensation,
+        faults=faults,
+        profile=profile,
+    )
+    if die.faults_of("chain-break"):
+        raise InputError("a chain-break cannot be planted in the RTL's chains; use --on gmc")
+    if dut is not None and (difference := verify(dut, cycles=0).first_difference):
+        raise CheckFailed(f"{dut}: {difference}; `cennkit verify` gives a waveform")
+    recorder = None if record is None else Recorder(record)
+
+    def open_controller(size: Size) -> FramedController:
+        board = SimulatedBoard(die, size, vcd=vcd, adapter=adapter)
+        return FramedController(recorder.tap(board) if recorder else board)
+
+    return GmcDevice(
+        die.chip,
+        open_controller,
+        chips=chips,
+        compare=compare,
+        profile=die.profile,
+        max_chips=MAX_CHIPS,
+    )
+
+
+connect_dut = connect
+"""The entry point that is called with the path of a DUT file."""

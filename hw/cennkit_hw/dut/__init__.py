@@ -1,0 +1,1 @@
+"""Checking a user's own chip shell against the emulator. See docs/verify.md."""

@@ -1,0 +1,294 @@
+"""Verilog that gives a user's shell the ports of ours, by the port map of its DUT file.
+
+Each line ends in the key that it came from, so that a compiler's complaint can name the key.
+"""
+
+import re
+from collections import defaultdict
+from fnmatch import fnmatchcase
+from string import Template
+
+from cennkit.gmc.chip import REGISTERS
+from cennkit.gmc.layout import Layout, word_bits
+from cennkit.gmc.pins import Chain
+from cennkit.model.errors import InputError
+from cennkit.model.size import Size
+from cennkit.storage.text import naming
+from cennkit_hw.controls import Control, ControlBus, View, identifier, register_bits
+from cennkit_hw.dut.dut_file import Dut, PerCell
+from cennkit_hw.shell_ports import INPUTS, OUTPUTS
+from cennkit_hw.sim.simulator import Design
+
+MODULE = "cennkit_dut"
+FILE = f"{MODULE}.v"
+
+_WRONG_WIDTH = "port map: "
+_SOURCE_ERROR = re.compile(r".*?\.\w+:\d+: *(syntax error|error|sorry|Include file)")
+_EXPRESSION = re.compile(r"(?!.*/[/*])[\w.\[\]{}():+\-*/%~!&|^=<>?,' ]{1,1000}", re.ASCII)
+_SIGNAL = re.compile(r"(?<![\w.'])[A-Za-z_]")
+_INPUT = re.compile(r"\s*([~!]?)\s*([A-Za-z_]\w*)\s*(?:\[\s*([0-9]{1,4})\s*\])?\s*", re.ASCII)
+
+
+class Adapter:
+    def __init__(self, dut: Dut) -> None:
+        self.dut, self._spec, self._chip = dut, dut.spec, dut.chip
+        self._body: list[str] = []
+        self._inputs: dict[str, dict[int | None, tuple[str, str]]] = defaultdict(dict)
+        """By port and bit, or None for the whole port: its driver, and the key that says so."""
+        with naming(dut.path):
+            self._map_pins()
+            self._map_comparators()
+            self.bus = self._map_registers()
+            self.text = self._module()
+
+    def design(self, top: str, files: dict[str, str], parameters: dict[str, int]) -> Design:
+        """A design that holds the user's sources and this adapter, under a `top` in `files`."""
+        return Design(
+            top,
+            {FILE: self.text, **files},
+            parameters,
+            {"GMC_SHELL": MODULE, **self._spec.defines},
+            self.dut.sources,
+            self.dut.includes,
+            self._spec.simulator,
+            tuple(self._spec.build_args),
+        )
+
+    def check_log(self, log: str) -> None:
+        """Raise for any complaint of the tools about the user's sources or port map."""
+        lines = self.text.splitlines()
+        with naming(self.dut.path):
+            for line in log.splitlines():
+                if FILE not in line and _SOURCE_ERROR.match(line):
+                    raise InputError(f"sources: {line}")
+            for number, complaint in re.findall(rf"{FILE}:(\d+): *(?:\w+: )?(.*)", log):
+                if floating := re.search(r"dangling input port \d+ \((\w+)\)", complaint):
+                    raise InputError(
+                        f"ports: nothing drives the input {floating[1]}; map it, or give it a "
+                        "value under [ties]"
+                    )
+                if port := re.search(r"port ``(\w+)'' is not a port", complaint):
+                    (_, key), *_ = self._inputs[port[1]].values()
+                    raise InputError(f"{key}: {self._spec.top} has no port {port[1]}")
+                if name := re.search(r"parameter (\w+) not found", complaint):
+                    raise InputError(f"parameters.{name[1]}: {self._spec.top} has none such")
+                if not re.search(r"expects \d+ bits|Padding|Pruning|Leaving", complaint):
+                    key = lines[int(number) - 1].rpartition("// ")[2]
+                    raise InputError(f"{key}: {complaint}")
+            if wrong := re.search(f"^{_WRONG_WIDTH}(.*)", log, re.MULTILINE):
+                raise InputError(wrong[1])
+
+    def _map_pins(self) -> None:
+        ports, core = self._spec.ports, self._spec.core
+        self._drive("ports.clock", ports.clock, "clk_i")
+        for pin, ours in (INPUTS | OUTPUTS).items():
+            name = str(pin.name).lower()
+            key, theirs = f"ports.{name}", getattr(ports, name)
+            exists = Chain.DATA in self._chip.chains or not name.startswith("data")
+            if exists and theirs is None:
+                raise InputError(f"{key}: this key is missing; {self._chip.name} has a data chain")
+            if theirs is not None and not exists:
+                raise InputError(f"{key}: {self._chip.name} has no data chain; remove this key")
+            if pin in INPUTS and exists:
+                self._drive(key, theirs, ours)
+            elif pin in OUTPUTS:
+                self._observe(key, theirs or "1'b0", ours, 1)
+        self._observe("core.sampling", core.sampling, "sampling_o", 1)
+        self._observe("core.running", core.running, "running_o", 1)
+        for port, value in self._spec.ties.items():
+            bits = max(1, value.bit_length())
+            self._drive(f"ties.{port}", port, f"{bits}'d{value}", bits=0)
+
+    def _map_comparators(self) -> None:
+        black, pins, cells = self._spec.core.black, self._spec.ports.comparators, self._chip.cells
+        if black is None and pins is None:
+            invert = "~" * self._chip.comparator_active_low
+            self._body.append(f"  assign comparators_o = {invert}black_i;")
+            return
+        if black is None or pins is None:
+            raise InputError("core.black and ports.comparators: give both of these, or neither")
+        if _is_vector(black):
+            self._drive("core.black", str(black), "black_i", cells.area)
+        else:
+            for cell, text in enumerate(self._per_cell("core.black", black)):
+                self._drive("core.black", text, f"black_i[{cell}]")
+        if _is_vector(pins):
+            self._observe("ports.comparators", str(pins), "comparators_o", cells.area)
+        else:
+            for cell, text in enumerate(self._per_cell("ports.comparators", pins)):
+                self._observe("ports.comparators", text, f"comparators_o[{cell}]", 1)
+
+    def _map_registers(self) -> ControlBus:
+        tables: dict[View, dict[str, PerCell]] = {
+            "codes": self._spec.codes,
+            "switches": self._spec.switches,
+        }
+        registers = register_bits(self._chip)
+        for view, table in tables.items():
+            for pattern in table:
+                if pattern not in ("*", "A.*", "B.*", *registers):
+                    raise InputError(
+                        f"{view}.{pattern}: {self._chip.name} has no such register; "
+                        f'use "*", "A.*", "B.*" or one of {", ".join(registers)}'
+                    )
+        latched = self._latched_codes()
+        shown: dict[tuple[str, View], list[str]] = {}
+        for register in registers:
+            entries = [(v, p) for v, t in tables.items() for p in t if fnmatchcase(register, p)]
+            closest = max((_closeness(pattern) for _, pattern in entries), default=0)
+            for view, pattern in entries:
+                if _closeness(pattern) == closest:
+                    control = Control.of(self._chip, register, view)
+                    shown[register, view] = self._tap(pattern, tables[view][pattern], control)
+            if register in latched:
+                shown.setdefault((register, "codes"), latched[register])
+            elif not entries:
+                raise InputError(
+                    f"codes: nothing shows {register}; name it under [codes] or [switches], "
+                    "or its chain under [latched]"
+                )
+        bus = ControlBus.of(self._chip, shown)
+        words = [shown[c.register, c.view][cell] for cell, c, _ in bus.places()]
+        self._body.append("  assign controls_o = {\n    " + ",\n    ".join(words[::-1]) + "\n  };")
+        return bus
+
+    def _tap(self, pattern: str, texts: PerCell, control: Control) -> list[str]:
+        """Wires that show one register of each cell."""
+        key, register, sign = f"{control.view}.{pattern}", control.register, control.bits - 1
+        fields = (field for chain in self._chip.chains.values() for field in chain)
+        places = {
+            "name": identifier(register),
+            "index": REGISTERS.index(register),
+            "bits": control.bits,
+            "start": next(field.start for field in fields if field.register == register),
+        }
+        words = []
+        for cell, text in enumerate(self._per_cell(key, texts, **places)):
+            wire = f"{control.view}_{identifier(register)}_{cell}"
+            self._body.append(f"  wire [{sign}:0] {wire};")
+            self._observe(key, text, wire, control.bits)
+            if control.view == "switches" and register not in ("u", "x0"):
+                groups = f"{wire}[{sign - 1}:0]"
+                wire = f"{{{wire}[{sign}] & (|{groups}), {groups}}}" if sign else "1'b0"
+            words.append(wire)
+        return words
+
+    def _latched_codes(self) -> dict[str, list[str]]:
+        """Each cell's code of each register in a chain whose shadow is shown whole."""
+        layout, latched = Layout(self._chip, Size(1, 1)), self._spec.latched
+        codes: dict[str, list[str]] = defaultdict(list)
+        for chain, text in {Chain.WEIGHTS: latched.weights, Chain.DATA: latched.data}.items():
+            name = chain.name.lower()
+            if text is None:
+                continue
+            if chain not in self._chip.chains:
+                raise InputError(f"latched.data: {self._chip.name} has no data chain")
+            length, word = layout.length(chain), word_bits(self._chip, chain)
+            self._body.append(f"  wire [{length - 1}:0] {name};")
+            self._observe(f"latched.{name}", text, name, length)
+            at = range(length)[:: -1 if latched.first_sent == "msb" else 1]
+            for cell in range(self._chip.cells.area):
+                first = self._chip.spare_bits[0] + self._chip.cell_order.index(cell) * len(word)
+                for field in self._chip.chains[chain]:
+                    if field.register:
+                        sent = [word.index((field.register, bit)) for bit in range(field.bits)]
+                        bits = ", ".join(f"{name}[{at[first + place]}]" for place in sent[::-1])
+                        codes[field.register].append(f"{{{bits}}}")
+        return codes
+
+    def _per_cell(self, key: str, texts: PerCell, **places: object) -> list[str]:
+        cells = self._chip.cells
+        listed = [texts] * cells.area if isinstance(texts, str) else texts
+        if len(listed) != cells.area:
+            raise InputError(f"{key}: list {cells.area} cells, row by row, not {len(listed)}")
+        filled = []
+        for cell, text in enumerate(listed):
+            row, col = divmod(cell, cells.cols)
+            known = dict(cell=cell, row=row, col=col, sent=self._chip.cell_order.index(cell))  # noqa: C408
+            try:
+                filled.append(Template(text).substitute(known, **places))
+            except (KeyError, ValueError):
+                raise InputError(
+                    f"{key}: {text!r} has an unknown placeholder; "
+                    f"use {', '.join(f'${{{name}}}' for name in known | places)}"
+                ) from None
+        if len(set(filled)) < cells.area:
+            raise InputError(f"{key}: two cells get the same signal; use $cell, or $row and $col")
+        return filled
+
+    def _drive(self, key: str, text: str, ours: str, bits: int = 1) -> None:
+        """Connect an input of the shell, or one bit of it. `bits` is 0 where any width will do."""
+        match = _INPUT.fullmatch(text)
+        if not match or (match[3] and bits > 1):
+            raise InputError(f"{key}: {text!r} is not an input such as clk, ~rst or control[2]")
+        invert, port, bit = match[1], match[2], match[3] and int(match[3])
+        drivers = self._inputs[port]
+        for other, (_, other_key) in drivers.items():
+            if None in (bit, other) or bit == other:
+                raise InputError(f"{key}: {other_key} already drives {text}")
+        drivers[bit] = ("~" * len(invert) + ours, key)
+        if bit is None and bits:
+            self._check_width(key, port, bits)
+
+    def _observe(self, key: str, text: str, ours: str, bits: int) -> None:
+        brackets = [text.count(left) - text.count(right) for left, right in ("()", "[]", "{}")]
+        if not _EXPRESSION.fullmatch(text) or any(brackets):
+            raise InputError(
+                f"{key}: {text!r} is not a Verilog expression such as u_regs.word[7:4] or {{a, b}}"
+            )
+        self._body.append(f"  assign {ours} = {_inside(text)};  // {key}")
+        self._check_width(key, text, bits)
+
+    def _check_width(self, key: str, text: str, bits: int) -> None:
+        width = f"$bits({_inside(text)})"
+        self._body.append(
+            f'  initial if ({width} != {bits}) $display("{_WRONG_WIDTH}{key}: '
+            f'{text.replace("%", "%%")} has %0d bits, not {bits}", {width});  // {key}'
+        )
+
+    def _module(self) -> str:
+        connections = []
+        for port, drivers in self._inputs.items():
+            key = next(iter(drivers.values()))[1]
+            if None in drivers:
+                connections.append((f".{port}({drivers[None][0]})", key))
+                continue
+            if gaps := set(range(len(drivers))) - set(drivers):
+                raise InputError(f"{key}: nothing drives {port}[{min(gaps)}]; list it under [ties]")
+            bits = ", ".join(drivers[bit][0] for bit in reversed(range(len(drivers))))
+            connections.append((f".{port}({{{bits}}})", key))
+            self._check_width(key, port, len(drivers))
+        parameters = ", ".join(f".{n}({value})" for n, value in self._spec.parameters.items())
+        cells = f"[{self._chip.cells.area - 1}:0]"
+        return "\n".join([
+            f"// Generated by cennkit: {self._spec.top}, with the ports of gmc_shell.",
+            "`timescale 1ns / 1ps",
+            f"module {MODULE} (",
+            f"    input wire clk_i, {', '.join(INPUTS.values())},",
+            f"    input wire {cells} black_i,",
+            f"    output wire {', '.join(OUTPUTS.values())}, sampling_o, running_o,",
+            f"    output wire {cells} comparators_o,",
+            f"    output wire [{self.bus.bits - 1}:0] controls_o",
+            ");",
+            f"  {self._spec.top} {f'#({parameters}) ' * bool(parameters)}dut (  // top",
+            *(
+                f"    {', ' if index else '  '}{connection}  // {key}"
+                for index, (connection, key) in enumerate(connections)
+            ),
+            "  );  // top",
+            *self._body,
+            "endmodule\n",
+        ])  # fmt: skip
+
+
+def _inside(expression: str) -> str:
+    """The expression as seen from outside the user's top module."""
+    return _SIGNAL.sub(r"dut.\g<0>", expression)
+
+
+def _is_vector(texts: PerCell) -> bool:
+    return isinstance(texts, str) and "$" not in texts
+
+
+def _closeness(pattern: str) -> int:
+    return 0 if pattern == "*" else 1 if "*" in pattern else 2

@@ -1,0 +1,113 @@
+"""A DUT file: where a shell's sources are, and what its ports and signals are called."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import pydantic
+
+from cennkit.gmc.chip import Chip
+from cennkit.gmc.chip_file import load_chip
+from cennkit.model.errors import InputError
+from cennkit.storage.schema import Format, Schema, parse_toml, validate
+from cennkit.storage.text import PathName, naming, read_text
+
+_SOURCE_SUFFIXES = (".v", ".sv", ".vh", ".svh", ".vhd", ".vhdl")
+
+Name = Annotated[str, pydantic.Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+PerCell = str | list[str]
+"""One text with placeholders such as $cell, or one text for each cell, row by row."""
+
+
+def _dotted(table: Any) -> Any:
+    """TOML reads the bare key A.nw as a table A with a key nw."""
+    if not isinstance(table, dict):
+        return table
+    flat = {}
+    for key, value in table.items():
+        inner = value.items() if isinstance(value, dict) else [(None, value)]
+        flat |= {key if name is None else f"{key}.{name}": text for name, text in inner}
+    return flat
+
+
+ByRegister = Annotated[dict[str, PerCell], pydantic.BeforeValidator(_dotted)]
+
+
+class Ports(Schema):
+    clock: str
+    reset: str
+    weight_shift: str
+    weight_in: str
+    weight_latch: str
+    weight_out: str
+    data_shift: str | None = None
+    data_in: str | None = None
+    data_latch: str | None = None
+    data_out: str | None = None
+    sample: str
+    run: str
+    comparators: PerCell | None = None
+
+
+class _Core(Schema):
+    sampling: str
+    running: str
+    black: PerCell | None = None
+
+
+class _Latched(Schema):
+    weights: str | None = None
+    data: str | None = None
+    first_sent: Literal["msb", "lsb"] = "msb"
+
+
+class DutSpec(Schema):
+    format: Format = 1
+    top: Name
+    sources: Annotated[list[str], pydantic.Field(min_length=1)]
+    chip: str = "gmc"
+    simulator: Literal["icarus", "verilator", "questa", "xcelium", "vcs", "riviera"] = "icarus"
+    includes: list[str] = []
+    build_args: list[str] = []
+    defines: dict[Name, int | Annotated[str, pydantic.Field(pattern=r"^[\w'.]*$")]] = {}
+    parameters: dict[Name, int] = {}
+    ports: Ports
+    ties: dict[str, pydantic.NonNegativeInt] = {}
+    core: _Core
+    codes: ByRegister = {}
+    switches: ByRegister = {}
+    latched: _Latched = _Latched()
+
+
+@dataclass(frozen=True)
+class Dut:
+    path: Path
+    spec: DutSpec
+    chip: Chip
+    sources: tuple[str, ...]
+    """Absolute paths, as are the `includes`, which end with the sources' own folders."""
+    includes: tuple[str, ...]
+
+
+def load_dut(path: PathName) -> Dut:
+    """Read a DUT file. Paths in it start from its own folder."""
+    text = read_text(path)
+    folder = Path(path).resolve().parent
+    with naming(path):
+        spec = validate(DutSpec, parse_toml(text))
+        sources = [folder / source for source in spec.sources]
+        for name, source in zip(spec.sources, sources, strict=True):
+            if not os.path.isfile(source):  # noqa: PTH113  Path.is_file raises on an overlong name
+                raise InputError(f"sources: there is no file {name!r} in {folder}")
+            if source.suffix not in _SOURCE_SUFFIXES:
+                raise InputError(f"sources: {name} must end in {', '.join(_SOURCE_SUFFIXES)}")
+        for name in spec.includes:
+            if not os.path.isdir(folder / name):  # noqa: PTH112
+                raise InputError(f"includes: there is no folder {name!r} in {folder}")
+        with naming("chip"):
+            chip = load_chip(folder / spec.chip if Path(spec.chip).suffix else spec.chip)
+    includes = [*(folder / name for name in spec.includes), *(s.parent for s in sources)]
+    return Dut(
+        Path(path), spec, chip, tuple(map(str, sources)), tuple(dict.fromkeys(map(str, includes)))
+    )

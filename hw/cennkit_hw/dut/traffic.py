@@ -1,0 +1,108 @@
+"""Pin activity that exercises one chip. Each test starts with a reset, so it stands alone."""
+
+from collections.abc import Iterable, Iterator
+from itertools import product
+from random import Random
+
+from cennkit.gmc.chip import Chip
+from cennkit.gmc.layout import Layout
+from cennkit.gmc.pins import NO_PINS, Chain, Pin
+from cennkit.model.size import Size
+
+Traffic = Iterator[Pin]
+"""The pins asserted in each cycle."""
+
+_PHASES = (NO_PINS, Pin.SAMPLE, Pin.RUN, Pin.SAMPLE | Pin.RUN)
+
+
+def tests(chip: Chip, seed: int, cycles: int) -> dict[str, list[Pin]]:
+    """The directed tests, and then `cycles` of random traffic, if any."""
+    layout = Layout(chip, Size(1, 1))
+    lengths = {chain: layout.length(chain) for chain in chip.chains}
+    bodies = {
+        "reset": _reset(lengths),
+        "bit places": _bit_places(lengths),
+        "codes": _codes(chip, lengths),
+        "phases": _phases(lengths, Random(0)),
+    }
+    if cycles:
+        bodies["random"] = _random(lengths, Random(seed), cycles)
+    start, end = [Pin.RESET, Pin.RESET, NO_PINS], [NO_PINS] * 2
+    return {name: [*start, *body, *end] for name, body in bodies.items()}
+
+
+def _shift(chain: Chain, bits: Iterable[int]) -> Traffic:
+    one = chain.shift | chain.serial_in
+    return (one if bit else chain.shift for bit in bits)
+
+
+def _latch(chain: Chain) -> Traffic:
+    yield from (NO_PINS, chain.latch, NO_PINS, NO_PINS)
+
+
+def _reset(lengths: dict[Chain, int]) -> Traffic:
+    """The reset word comes out, at the controller's two cycles a bit, and a reset restores it."""
+    for chain, length in lengths.items():
+        for _ in range(length):
+            yield from (chain.serial_in, chain.serial_in | chain.shift)
+        yield from _latch(chain)
+    yield from (Pin.RESET, NO_PINS)
+    for chain in lengths:
+        yield from _latch(chain)
+
+
+def _bit_places(lengths: dict[Chain, int]) -> Traffic:
+    """Each bit of a chain spells out its own place, so any two bits differ in some load."""
+    for chain, length in lengths.items():
+        for digit in range(length.bit_length()):
+            yield from _shift(chain, (place + 1 >> digit & 1 for place in range(length)))
+            yield from _latch(chain)
+
+
+def _codes(chip: Chip, lengths: dict[Chain, int]) -> Traffic:
+    """A de Bruijn sequence slides through the chain, and so shows every code to every field."""
+    for chain, length in lengths.items():
+        ring = _de_bruijn(max(field.bits if field.register else 1 for field in chip.chains[chain]))
+        yield from _shift(chain, (ring[place % len(ring)] for place in range(-length, 0)))
+        for pins in _shift(chain, ring):
+            yield from (pins, chain.latch, NO_PINS)
+
+
+def _de_bruijn(bits: int) -> list[int]:
+    """A ring in which every word of so many bits occurs once."""
+    ring, word, seen = [], 0, set()
+    for _ in range(1 << bits):
+        word = word << 1 & (1 << bits) - 1
+        word |= word | 1 not in seen
+        seen.add(word)
+        ring.append(word & 1)
+    return ring
+
+
+def _phases(lengths: dict[Chain, int], random: Random) -> Traffic:
+    """Every change of phase, with latches and shifts on it; and a reset from every phase."""
+    everything = Pin(sum(chain.shift | chain.serial_in | chain.latch for chain in lengths))
+    for phase in _PHASES[:3]:
+        for chain, length in lengths.items():
+            yield from _shift(chain, (random.getrandbits(1) for _ in range(length)))
+            yield from _latch(chain)
+        if phase is NO_PINS:
+            for chain, before, after in product(lengths, _PHASES, _PHASES):
+                for pins in (chain.latch, chain.latch | chain.shift):
+                    yield from _shift(chain, (1, 0, random.getrandbits(1)))
+                    yield from (before, after | pins, after, NO_PINS, NO_PINS)
+        yield from (phase, phase, phase | everything | Pin.RESET, NO_PINS)
+        for chain in lengths:
+            yield from _latch(chain)
+
+
+def _random(lengths: dict[Chain, int], random: Random, cycles: int) -> Traffic:
+    # Resets are rare enough for the chains to fill between them.
+    odds = {Pin.RESET: 1 / (4 * max(lengths.values()))}
+    for chain in lengths:
+        odds |= {chain.shift: 0.7, chain.serial_in: 0.5, chain.latch: 0.04}
+    phase = NO_PINS
+    for _ in range(cycles):
+        if random.random() < 0.05:
+            phase = random.choice((NO_PINS, *_PHASES))
+        yield phase | sum(pin for pin, chance in odds.items() if random.random() < chance)

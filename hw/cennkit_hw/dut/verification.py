@@ -1,0 +1,151 @@
+"""Driving a user's shell under cocotb, against the emulator."""
+
+import shutil
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+from cennkit.model.progress import progress
+from cennkit.storage.atomic import replacing, write_text
+from cennkit.storage.text import PathName
+from cennkit_hw.controls import ControlBus, bit_field
+from cennkit_hw.dut import adapter, harness
+from cennkit_hw.dut.coverage import Coverage, measure
+from cennkit_hw.dut.dut_file import load_dut
+from cennkit_hw.dut.expectation import RANDOM_CYCLES, Cycle, expect, pin_bits, signals
+from cennkit_hw.folder import make_folder
+from cennkit_hw.sim.simulator import Simulator
+
+_SIGNALS_TO_NAME = 3
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The first cycle of a test in which the shell and the emulator disagree."""
+
+    cycle: int
+    """Counted from 0 over all the tests, as in the waveform."""
+    after: tuple[str, ...]
+    """The pins that were asserted at the edge before."""
+    signals: dict[str, tuple[str, str]]
+    """What the shell showed and what was expected, in binary."""
+    late: bool
+    """Whether all of these show the expected value in the next cycle."""
+
+    def __str__(self) -> str:
+        wrong = [f"{name} is {got}, not {want}" for name, (got, want) in self.signals.items()]
+        if more := len(wrong[_SIGNALS_TO_NAME:]):
+            wrong[_SIGNALS_TO_NAME:] = [f"{more} more differ"]
+        return (
+            f"cycle {self.cycle}, after {' and '.join(self.after) or 'an idle cycle'}: "
+            + "; ".join(wrong)
+            + " (the expected values come one cycle late)" * self.late
+        )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    cycles: int
+    difference: Difference | None
+
+
+@dataclass(frozen=True)
+class Verification:
+    top: str
+    seed: int
+    tests: tuple[Outcome, ...]
+    coverage: Coverage
+    junit: Path | None = None
+    waveform: Path | None = None
+
+    @property
+    def first_difference(self) -> Difference | None:
+        """None if the shell passed."""
+        return next((test.difference for test in self.tests if test.difference), None)
+
+
+def verify(
+    dut: PathName, output: PathName | None = None, *, seed: int = 0, cycles: int = RANDOM_CYCLES
+) -> Verification:
+    """Run the directed tests, and `cycles` of random traffic, on the shell of a DUT file.
+
+    The folder `output` gets results.xml (JUnit) and waveform.vcd.
+    """
+    shell = adapter.Adapter(load_dut(dut))
+    design = shell.design(
+        harness.MODULE, {harness.FILE: harness.harness(shell.bus, adapter.MODULE)}, {}
+    )
+    folder = waveform = None
+    if output is not None:
+        design = replace(design, defines={**design.defines, "CENNKIT_WAVEFORM": 1})
+    with closing(Simulator(design, "cennkit_hw.sim.shell_bridge", shell.check_log)) as simulator:
+        tests = expect(shell.bus, seed, cycles)
+        if output is not None:
+            folder = make_folder(output)
+        outcomes, passed = _play(simulator, shell.bus, tests)
+        if folder:
+            simulator.finish()
+            if (dump := simulator.folder / "waveform.vcd").exists():
+                waveform = folder / dump.name
+                with replacing(waveform) as scratch:
+                    shutil.copyfile(dump, scratch)
+    junit = folder / "results.xml" if folder else None
+    coverage = measure(shell.dut.chip, passed)
+    result = Verification(shell.dut.spec.top, seed, tuple(outcomes), coverage, junit, waveform)
+    if junit:
+        write_text(junit, _junit(result))
+    return result
+
+
+def _play(
+    simulator: Simulator, bus: ControlBus, tests: dict[str, list[Cycle]]
+) -> tuple[list[Outcome], list[list[Cycle]]]:
+    """Each test's outcome, and its cycles up to any difference."""
+    outcomes, passed, start, offset = [], [], 0, pin_bits(bus)
+    with progress("simulating", sum(map(len, tests.values()))) as advance:
+        for name, cycles in tests.items():
+            expected = [c.controls << offset | c.outputs if c.checked else None for c in cycles]
+            found = simulator.call([(c.stimulus, e) for c, e in zip(cycles, expected, strict=True)])
+            index, seen = found or (len(cycles), [])
+            difference = None
+            if found:
+                wanted = f"{expected[index]:0{offset + bus.bits}b}"
+                difference = _difference(bus, start + index, cycles[index - 1], wanted, seen)
+            outcomes.append(Outcome(name, len(cycles), difference))
+            passed.append(cycles[:index])
+            start += len(cycles)
+            advance(len(cycles))
+    return outcomes, passed
+
+
+def _difference(
+    bus: ControlBus, cycle: int, before: Cycle, expected: str, seen: list[str]
+) -> Difference:
+    wrong, late = {}, True
+    for signal in signals(bus):
+        want, got, later = (
+            bit_field(bits, signal.lowest, signal.bits) for bits in (expected, seen[0], seen[-1])
+        )
+        if got != want:
+            wrong[signal.name] = got.lower(), want
+            late &= later == want
+    return Difference(cycle, tuple(str(pin.name).lower() for pin in before.pins), wrong, late)
+
+
+def _junit(result: Verification) -> str:
+    failures = sum(bool(test.difference) for test in result.tests)
+    counts = {"tests": str(len(result.tests)), "failures": str(failures), "errors": "0"}
+    root = ElementTree.Element("testsuites", counts)
+    suite = ElementTree.SubElement(root, "testsuite", counts, name=result.top)
+    properties = ElementTree.SubElement(suite, "properties")
+    for name, value in {"format": 1, "seed": result.seed}.items():
+        ElementTree.SubElement(properties, "property", name=name, value=str(value))
+    for test in result.tests:
+        case = ElementTree.SubElement(suite, "testcase", classname=result.top, name=test.name)
+        if test.difference:
+            ElementTree.SubElement(case, "failure", message=str(test.difference))
+    ElementTree.SubElement(suite, "system-out").text = str(result.coverage)
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, "unicode", xml_declaration=True) + "\n"

@@ -1,0 +1,116 @@
+"""A chip description as a page of register tables."""
+
+from collections.abc import Iterable, Sequence
+
+from cennkit.gmc.chip import REGISTERS, Chip
+from cennkit.gmc.layout import Layout, word_bits
+from cennkit.gmc.pins import Chain
+from cennkit.gmc.vccs import Vccs
+from cennkit.model.size import Size
+from cennkit.model.template import WEIGHTS
+from cennkit_hw.controls import ControlBus, register_bits
+
+
+def register_map(chip: Chip) -> str:
+    """Markdown."""
+    low = [str(pin.name).lower() for pin in chip.active_low]
+    low += ["comparator"] * chip.comparator_active_low
+    lacking = [register for register in REGISTERS if register not in register_bits(chip)]
+    summary = {
+        "Cells a chip": f"{chip.cells.rows} rows × {chip.cells.cols} columns",
+        "Order of chips": f"`{chip.chip_order}`",
+        "Order of cells, as (row, column)": ", ".join(
+            str(divmod(cell, chip.cells.cols)) for cell in chip.cell_order
+        ),
+        "Order of a field's bits": f"{'most' if chip.msb_first else 'least'} significant first",
+        "Spare bits a chip, in each chain": "{} before its cells, {} after".format(
+            *chip.spare_bits
+        ),
+        "Active-low pins": _names(low),
+        "Weights that the chip lacks": _names(lacking),
+        "Fingerprint": f"`{chip.fingerprint:08x}`",
+    }
+    kinds: dict[Vccs, list[str]] = {}
+    for weight, source in zip(WEIGHTS, chip.sources, strict=True):
+        if source.bits:
+            kinds.setdefault(source, []).append(weight)
+    parts = [
+        f"# Registers of `{chip.name}`",
+        "This page is generated from the chip description; `cennkit bitstream --sources-only "
+        "--chip FILE`\nwrites it for any other. The digital side of the built-in chips is assumed, "
+        "not published.",
+        "Every order is the order of sending, so the first bit travels to the far end of the "
+        "chain.\nPadding and spare bits are sent as 0.",
+        _table(["Property", "Value"], summary.items()),
+        *(part for chain in chip.chains for part in _chain(chip, chain)),
+        *(part for source, weights in kinds.items() for part in _codes(source, weights)),
+        *_data_codes(chip),
+        *_controls(chip),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _chain(chip: Chip, chain: Chain) -> list[str]:
+    reset = dict(zip(REGISTERS, chip.reset_codes.tolist(), strict=True))
+    rows = [
+        (
+            f"`{field.register}`" if field.register else "padding",
+            field.start,
+            field.bits,
+            _binary(reset[field.register] if field.register else 0, field.bits),
+        )
+        for field in chip.chains[chain]
+    ]
+    return [
+        f"## The {chain.name.lower()} chain",
+        f"{len(word_bits(chip, chain))} bits a cell, and "
+        f"{Layout(chip, Size(1, 1)).length(chain)} a chip.",
+        _table(["Field", "Bits sent before it", "Width", "Code after reset"], rows),
+    ]
+
+
+def _codes(source: Vccs, weights: list[str]) -> list[str]:
+    groups = len(source.groups)
+    rows = [
+        (_binary(code, source.bits), f"{float(source.value(code)):g}", _binary(on, groups))
+        for code, on in enumerate(source.switches)
+    ]
+    strengths = ", ".join(f"{float(group):g}" for group in source.groups)
+    return [
+        f"## Codes of `{weights[0]}`" + " and its like" * (len(weights) > 1),
+        f"These hold for {_names(weights)}.\nGroups have the strengths {strengths}, from bit 0 up.",
+        _table(["Code", "Weight", "Groups on"], rows),
+    ]
+
+
+def _data_codes(chip: Chip) -> list[str]:
+    codes = (_binary(code, register_bits(chip)["u"]) for code in chip.data_codes)
+    return [
+        "## Codes of `u` and `x0`",
+        "Any other code acts as 0.",
+        _table(["Code", "Level"], zip(codes, ("−1, white", "0", "+1, black"), strict=True)),
+    ]
+
+
+def _controls(chip: Chip) -> list[str]:
+    bus = ControlBus.of(chip)
+    rows = [(f"`{c.register}`", f"{at + c.bits - 1}:{at}") for _, c, at in bus.places(cells=1)]
+    return [
+        "## The shell's `controls_o`",
+        f"Each cell has {bus.cell_bits} bits, and cells count row by row from bit 0. A weight is "
+        "`{negative, groups}`,\nand `u` and `x0` are `{white, black}`.",
+        _table(["Register", "Bits within a cell"], rows),
+    ]
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def _names(names: list[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names) or "none"
+
+
+def _binary(value: int, bits: int) -> str:
+    return f"`{value:0{bits}b}`"

@@ -1,0 +1,16 @@
+"""The pins that reach a chip, and the ports of `gmc_shell` that they are."""
+
+from cennkit.gmc.pins import Pin
+
+INPUTS = {
+    Pin.RESET: "reset_i",
+    Pin.WEIGHT_SHIFT: "weight_shift_i",
+    Pin.WEIGHT_IN: "weight_i",
+    Pin.WEIGHT_LATCH: "weight_latch_i",
+    Pin.DATA_SHIFT: "data_shift_i",
+    Pin.DATA_IN: "data_i",
+    Pin.DATA_LATCH: "data_latch_i",
+    Pin.SAMPLE: "sample_i",
+    Pin.RUN: "run_i",
+}
+OUTPUTS = {Pin.WEIGHT_OUT: "weight_o", Pin.DATA_OUT: "data_o"}

@@ -1,0 +1,35 @@
+"""Runs inside the simulator on the harness of one shell, and answers `verify`."""
+
+from typing import Any
+
+import cocotb
+from cocotb.triggers import FallingEdge, Timer
+
+from cennkit_hw.sim.host_link import serve
+
+Vector = tuple[int, int | None]
+"""A cycle's stimulus, and what is expected, if anything."""
+
+
+@cocotb.test()
+async def bridge(harness: Any) -> None:
+    falling = FallingEdge(harness.clk)
+
+    async def play(vectors: list[Vector]) -> tuple[int, list[str]] | None:
+        """The index of the first vector that differs, and what showed then and a cycle later."""
+        first, seen = 0, []
+        applied: tuple[int | None, int | None] = None, None
+        for index, (stimulus, expected) in enumerate(vectors):
+            if stimulus != applied[0]:
+                harness.stimulus.value = stimulus
+            if expected != applied[1] or not index:
+                harness.checked.value = expected is not None
+                harness.expected.value = expected or 0
+            applied = stimulus, expected
+            await falling
+            if len(seen) == 1 or (not seen and harness.differs.value):
+                first = first if seen else index
+                seen.append(str(harness.seen.value))
+        return (first, seen) if seen else None
+
+    await serve(play, Timer(1, "ns"))
