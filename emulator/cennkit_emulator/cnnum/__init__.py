@@ -1,0 +1,1 @@
+"""The emulated CNN Universal Machine, behind the `cnnum` backend."""

@@ -1,0 +1,87 @@
+"""The cell array: coded weights, imperfect analog memories, and the time that each step takes."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from cennkit.cnnum.assembler import Assembly
+from cennkit.cnnum.coding import moves_one_way
+from cennkit.cnnum.instructions import Run
+from cennkit.cnnum.interpreter import Interpreter
+from cennkit.cnnum.machine import Machine
+from cennkit.model.errors import NotRealisable
+from cennkit.model.image import Floats, Mask
+from cennkit.solver.final import final_output
+from cennkit.solver.network import Network
+from cennkit.solver.stepper import Stepper
+
+
+@dataclass(frozen=True)
+class Die:
+    """One chip. A cell's errors depend on the seed and its place, and not on the array's size."""
+
+    machine: Machine
+    seed: int
+    mismatch: float
+    _drawn: dict[int, Floats] = field(default_factory=dict, repr=False)
+
+    def store(self, lam: int, values: Floats) -> Floats:
+        step = self.machine.storage_step
+        return np.clip(np.round(values / step) * step + self._errors(lam, *values.shape), -1, 1)
+
+    def _errors(self, lam: int, rows: int, cols: int) -> Floats:
+        errors = self._drawn.get(lam, np.empty((0, 0)))
+        if rows > errors.shape[0] or cols > errors.shape[1]:
+            height, width = np.maximum(errors.shape, (rows, cols))
+            streams = (np.random.default_rng([lam, row, self.seed]) for row in range(height))
+            errors = np.array([stream.uniform(-1, 1, width) for stream in streams])
+            self._drawn[lam] = errors = errors * self.mismatch * self.machine.cell_error
+        return errors[:rows, :cols]
+
+
+class CellArray(Interpreter):
+    """One run of an assembled program, on images that fit the array."""
+
+    def __init__(self, assembly: Assembly, images: Mapping[str, Floats], die: Die) -> None:
+        super().__init__(assembly.program, images)
+        self._assembly, self._die, self._machine = assembly, die, die.machine
+        self._analog_time = 0.0
+        self._transfers = 1  # the result is read out
+
+    @property
+    def seconds(self) -> float:
+        """An estimate of the time that the chip has taken."""
+        machine = self._machine
+        return (
+            self.steps * machine.instruction_seconds
+            + self._analog_time * machine.tau_seconds
+            + self._transfers * math.prod(self.shape) * machine.pixel_seconds
+        )
+
+    def loaded(self, image: str) -> Floats:
+        self._transfers += 1
+        return super().loaded(image)
+
+    def stored(self, memory: str, values: Floats) -> Floats:
+        return self._die.store(self.program.analog.index(memory), values)
+
+    def settle(self, step: Run, u: Floats, x0: Floats, frozen: Mask | None) -> Floats:
+        coded = self._assembly.coded[step.template]
+        network = Network.of(coded.template, u.astype(np.float64), frozen=frozen)
+        if step.bias:
+            network = replace(network, bias=network.bias + self.bias_map(step))
+        if coded.one_way_only and not moves_one_way(network, x0):
+            raise NotRealisable(
+                "the template must be scaled to fit the machine's codes, which is safe only from "
+                "a black and white state whose cells change one way; choose weights that have codes"
+            )
+        if coded.template.coupled:
+            stepper = Stepper(network, x0)
+            self._analog_time += stepper.settle()
+            return stepper.output
+        # A lone cell is given the time to cross its whole swing to within one step of storage.
+        leak = 1 - coded.template.A[1, 1]
+        self._analog_time += math.log(2 / self._machine.storage_step) / (leak if leak > 0 else 1)
+        return final_output(network, x0, dtype=np.float64)

@@ -1,0 +1,230 @@
+"""The `cnnum` backend. Every run is held against `ideal`, and refused where it differs."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cennkit.backends.ideal import Ideal
+from cennkit.cnnum.assembler import Assembly, assemble
+from cennkit.cnnum.coding import moves_one_way
+from cennkit.cnnum.jobs import as_program, bias_parts, shared_3x3, template_program
+from cennkit.cnnum.machine import Machine, load_machine
+from cennkit.cnnum.program import MAX_STEPS, Program
+from cennkit.cnnum.pwl.compiler import bound_on
+from cennkit.model.backend import Backend, Job, Result
+from cennkit.model.errors import InputError, NotRealisable
+from cennkit.model.image import Floats, check_shape, is_bipolar
+from cennkit.model.size import Size
+from cennkit.model.state import StateLike
+from cennkit.model.template import Template
+from cennkit.solver.network import Network
+from cennkit.solver.settling import TOLERANCE
+from cennkit.storage.text import PathName
+from cennkit_emulator.cnnum.array import CellArray, Die
+from cennkit_emulator.cnnum.sheet import MAX_ROWS, ContactSheet
+from cennkit_emulator.cnnum.windows import (
+    Images,
+    local_windows,
+    run_locally,
+    run_to_fixed_point,
+    too_large,
+)
+
+MAX_ANALOG_ERROR = 0.25
+"""A grey result further than this from the ideal one is another picture, and is refused."""
+
+
+def connect(
+    *,
+    machine: Machine | PathName = "cnnum",
+    size: str | tuple[int, int] | None = None,
+    seed: int = 0,
+    mismatch: float = 1.0,
+) -> "UniversalMachine":
+    """An emulated die. `size` overrides the machine's cells, and `mismatch` scales their errors."""
+    description = load_machine(machine)
+    cells = Size.parse(description.cells if size is None else size)
+    check_shape(cells, "the array")
+    description.storage_error(mismatch)
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"the seed is {seed!r}; give a whole number, 0 or more")
+    return UniversalMachine(Die(description, seed, mismatch), cells)
+
+
+@dataclass
+class _Runs:
+    """The runs of one program on the array, one for each window, and their totals."""
+
+    assembly: Assembly
+    die: Die
+    sheet: ContactSheet | None
+    windows: int = 0
+    instructions: int = 0
+    seconds: float = 0.0
+    counts: dict[str, int] = field(default_factory=dict)
+
+    def execute(self, images: Images) -> Floats:
+        array = CellArray(self.assembly, images, self.die)
+        output = array.execute(self.sheet.record if self.sheet and not self.windows else None)
+        self.windows += 1
+        self.instructions += array.steps
+        self.seconds += array.seconds
+        self.counts = array.counts
+        return output.astype(np.float32)
+
+
+class UniversalMachine(Backend):
+    def __init__(self, die: Die, size: Size) -> None:
+        self._die = die
+        self.machine = die.machine
+        self.size = size
+
+    def run(
+        self,
+        job: Job,
+        image: ArrayLike,
+        *,
+        state: StateLike = None,
+        exact: bool = False,
+        dump: PathName | None = None,
+        max_steps: int = MAX_STEPS,
+    ) -> Result:
+        """Run a template, a Boolean function or an analogic program.
+
+        `exact` loads values as they are, and returns the chip's image even where it is wrong.
+        `dump` names a picture of every memory after each step.
+        """
+        if dump is None:
+            return self._run(job, image, state, exact, max_steps, record=False)[0]
+        from cennkit.pictures.figures import drawing
+
+        with drawing(dump, (1, 1)) as figure:
+            result, runs = self._run(job, image, state, exact, max_steps, record=True)
+            assert runs.sheet
+            runs.sheet.draw(figure)
+        notes = list(result.notes)
+        if runs.windows > 1:
+            notes.append(
+                f"{dump} shows the first window; --size {Size(*result.output.shape)} shows all"
+            )
+        if runs.sheet.steps > MAX_ROWS:
+            notes.append(f"{dump} shows the first {MAX_ROWS} of {runs.sheet.steps} steps")
+        return replace(result, notes=tuple(notes))
+
+    def _run(
+        self,
+        job: Job,
+        image: ArrayLike,
+        state: StateLike,
+        exact: bool,
+        max_steps: int,
+        record: bool,
+    ) -> tuple[Result, _Runs]:
+        ideal: Result | None = None
+        spreading = False
+        if isinstance(job, Template):
+            job = job if state is None else job.replace(state=state)
+            program, images, ideal, spreading = self._plan_template(job, image)
+        else:
+            program = as_program(job, self.machine)
+            images = program.prepare(image, state)
+        program = replace(program, max_steps=max_steps)
+        assembly = assemble(program, self.machine, mismatch=self._die.mismatch, exact=exact)
+        runs = _Runs(assembly, self._die, ContactSheet(assembly.program) if record else None)
+        if self._fits(images["input"]):
+            output = runs.execute(images)
+        elif spreading:
+            (template,) = assembly.program.templates.values()
+            output = run_to_fixed_point(self.size, template.boundary, images, runs.execute)
+        else:
+            windows, boundary = local_windows(CellArray(assembly, images, self._die), self.size)
+            output = run_locally(windows, boundary, images, runs.execute)
+        if ideal is None:
+            ideal = Ideal().run(program if isinstance(job, Program) else job, image, state=state)
+        return self._judge(program, runs, output, ideal, exact), runs
+
+    def _fits(self, image: Floats) -> bool:
+        return bool(np.all(np.less_equal(image.shape, self.size)))
+
+    def _plan_template(
+        self, template: Template, image: ArrayLike
+    ) -> tuple[Program, Images, Result, bool]:
+        """The program, its images, the ideal result, and whether windows must repeat."""
+        u, x0 = template.prepare(image)
+        template = shared_3x3(template)
+        images = {"input": u, "state": x0}
+        if template.size:
+            images["bias"] = bias_parts(template)[2]
+        spreading = template.coupled and not self._fits(u)
+        if spreading and not moves_one_way(Network.of(template, u), x0):
+            raise too_large(Size(*u.shape), self.size, "cells may change both ways")
+        ideal = Ideal().run(template, image)
+        # What is black and white stays in logic memories, which add no error.
+        logic = {
+            name
+            for name, values in (images | {"output": ideal.output}).items()
+            if is_bipolar(values)
+        }
+        if spreading:
+            if "output" not in logic:
+                raise too_large(Size(*u.shape), self.size, "the result is grey")
+            template = template.replace(state="image")
+        return template_program(template, logic, freeze=spreading), images, ideal, spreading
+
+    def _judge(
+        self, program: Program, runs: _Runs, output: Floats, ideal: Result, exact: bool
+    ) -> Result:
+        """The result with its error stated, unless it is not what `ideal` gives."""
+        machine, mismatch = self.machine, self._die.mismatch
+        notes = list(ideal.notes)
+        details: dict[str, Any] = {"instructions": runs.instructions, "chip_seconds": runs.seconds}
+        if runs.windows > 1:
+            details["windows"] = runs.windows
+        if runs.counts:
+            details["counts"] = runs.counts
+        distance = np.abs(output - ideal.output)
+        error = float(distance.max())
+        if program.output in program.analog:
+            coupled = any(template.coupled for template in program.templates.values())
+            error = math.ceil((error + TOLERANCE * coupled) * 1e6 + 1) / 1e6
+
+        bound = bound_on(program, machine, mismatch)
+        if bound:
+            details["program_error"] = bound.program_error
+            error = max(error, bound.image_error)
+        elif program.bound:
+            notes.append(
+                "the program's bound does not apply: it was compiled for another machine or a "
+                "smaller mismatch, or has been edited; compile it again with `cennkit pwl`"
+            )
+        details["analog_error"] = error
+
+        fault = ""
+        if not bound and (wrong := np.argwhere(distance > MAX_ANALOG_ERROR)).size:
+            row, col = wrong[0]
+            fault = (
+                f"{len(wrong)} of {distance.size} pixels are not as on ideal, "
+                f"the first at row {row}, column {col}"
+            )
+        elif runs.counts != (expected := ideal.details.get("counts", {})):
+            fault = f"the counts are {runs.counts}, but {expected} on ideal"
+        if fault and not exact:
+            cause = "rounding the weights to the machine's codes changes the result"
+            if runs.assembly.program.analog:
+                cause = (
+                    "the result turns on differences finer than the machine's codes and its "
+                    f"analog error of {machine.storage_error(mismatch):.2g}"
+                )
+            raise NotRealisable(
+                f"{fault}, as {cause}; widen the margins, or see the chip's image with --exact"
+            )
+        scales = sorted({coded.scale for coded in runs.assembly.coded.values()} - {1})
+        if scales:
+            factors = ", ".join(f"{scale:.4g}" for scale in scales)
+            notes.append(
+                f"drives were scaled by {factors} to fit the codes, which keeps their function"
+            )
+        return Result(output, None, details, (*notes, *filter(None, [fault])))

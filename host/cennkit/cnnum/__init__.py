@@ -1,0 +1,5 @@
+"""The CNN Universal Machine: machine descriptions, analogic programs and the PWL compiler."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

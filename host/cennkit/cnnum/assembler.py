@@ -1,0 +1,200 @@
+"""Fitting a program to one machine: memories, template slots and integer codes."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import count, islice
+from typing import Any
+
+import numpy as np
+
+from cennkit.cnnum.coding import Coded, comparators, encode
+from cennkit.cnnum.instructions import (
+    Branch,
+    Count,
+    Instruction,
+    Load,
+    Logic,
+    Map,
+    Repeat,
+    Run,
+    Threshold,
+)
+from cennkit.cnnum.machine import Machine, load_machine
+from cennkit.cnnum.program import Program, at_line
+from cennkit.cnnum.pwl.fit import EPS
+from cennkit.cnnum.pwl.schemes import schemes
+from cennkit.model.errors import NotRealisable
+from cennkit.model.template import Template
+from cennkit.storage.text import PathName
+
+
+@dataclass(frozen=True, eq=False)
+class Assembly:
+    """A program as one machine holds it."""
+
+    program: Program
+    """With no `map` or `threshold` left, and only values that the machine has codes for."""
+    machine: Machine
+    coded: Mapping[str, Coded]
+    """By the name of each template of `program`."""
+
+    @property
+    def slots(self) -> list[tuple[int, ...]]:
+        """The 19 codes in each template slot: A row by row, B, and z."""
+        return list(dict.fromkeys(coded.codes[:-1] for coded in self.coded.values()))
+
+    def summary(self) -> dict[str, Any]:
+        """All that firmware needs, as plain JSON values. docs/cnnum.md lists the keys."""
+        machine, program = self.machine, self.program
+        places = {name: f"LAM{index}" for index, name in enumerate(program.analog)}
+        places |= {name: f"LLM{index}" for index, name in enumerate(program.logic)}
+        slots = self.slots
+        steps = []
+        for index, step in enumerate(program.instructions):
+            placed = step.renamed(places)
+            routes = {key: getattr(placed, key) for key in step.inputs}
+            if step.writes:
+                routes["target"] = placed.writes[0]
+            entry: dict[str, Any] = {"operation": type(step).__name__.lower(), "routing": routes}
+            match step:
+                case Run():
+                    coded = self.coded[step.template]
+                    A, B = np.reshape(coded.codes[:18], (2, 3, 3)).tolist()
+                    codes = {"A": A, "B": B, "z": coded.codes[18], "bias": coded.codes[19]}
+                    entry |= {"slot": slots.index(coded.codes[:-1]), "codes": codes}
+                    entry |= {"boundary": coded.template.boundary, "scale": coded.scale}
+                    entry |= {"one_way_only": coded.one_way_only}
+                case Logic():
+                    routes |= dict(zip("ab", placed.reads, strict=False))
+                    entry |= {"table": step.table}
+                case Load():
+                    entry |= {"image": step.image}
+                case Count():
+                    entry |= {"counter": step.counter}
+                case Repeat():
+                    entry |= {"times": step.times}
+                case Branch():
+                    entry |= {"operation": step.keyword, "signal": step.signal}
+                    entry |= {"negated": step.negated}
+            if index in program.partners:
+                entry["partner"] = program.partners[index]
+            steps.append(entry | {"text": str(step)})
+        return {
+            "machine": machine.model_dump(mode="json"),
+            "memories": places,
+            "slots": [list(codes) for codes in slots],
+            "instructions": steps,
+            "output": places[program.output],
+        }
+
+
+def assemble(
+    program: Program,
+    machine: Machine | PathName = "cnnum",
+    *,
+    mismatch: float = 1.0,
+    exact: bool = False,
+) -> Assembly:
+    """Give `program` its codes on `machine`, or say what the machine lacks.
+
+    `mismatch` tells each `map` what accuracy is worth aiming for. With `exact`, a template's
+    values are neither scaled nor rounded.
+    """
+    machine = load_machine(machine)
+    _check_room(len(program.analog), machine.lams, "analog memories (LAMs)", machine)
+    _check_room(len(program.logic), machine.llms, "logic memories (LLMs)", machine)
+    program = _without_maps(program, machine, mismatch)
+    known: dict[tuple[Template, float, float | None], str] = {}
+    coded: dict[str, Coded] = {}
+    instructions: list[Instruction] = []
+    for step in program.instructions:
+        if isinstance(step, Threshold):
+            weights, biases = comparators(np.array([step.level]), machine)
+            template = Template(B=weights[0], z=biases[0])
+            step = Run(step.target, "compare", step.source, line=step.line)
+        elif isinstance(step, Run):
+            template = program.templates[step.template]
+        if isinstance(step, Run):
+            level = None if isinstance(step.state, str) else step.state
+            if (key := (template, step.weight, level)) not in known:
+                known[key] = next(name for name in _variants(step.template) if name not in coded)
+                with at_line(step):
+                    coded[known[key]] = encode(
+                        template, machine, weight=step.weight, state=level, exact=exact
+                    )
+            step = replace(step, template=known[key], weight=coded[known[key]].weight)
+            if level:
+                step = replace(
+                    step, state=round(level / machine.storage_step) * machine.storage_step
+                )
+        instructions.append(step)
+    templates = {name: entry.template for name, entry in coded.items()}
+    loaded = replace(program, instructions=tuple(instructions), templates=templates)
+    assembly = Assembly(loaded, machine, coded)
+    _check_room(len(assembly.slots), machine.slots, "template slots", machine)
+    return assembly
+
+
+def _check_room(needed: int, present: int, what: str, machine: Machine) -> None:
+    if needed > present:
+        raise NotRealisable(
+            f"the program needs {needed} {what} and {machine.name} has {present}; "
+            "use fewer, or describe a larger machine with --machine"
+        )
+
+
+def _variants(name: str) -> Iterator[str]:
+    yield name
+    yield from (f"{name}_{number}" for number in count(2))
+
+
+def _without_maps(program: Program, machine: Machine, mismatch: float) -> Program:
+    """Replace each `map` by passes, which share the memories and slots that are left over."""
+    maps = {step.function: step for step in program.instructions if isinstance(step, Map)}
+    if not maps:
+        return program
+    taken = {
+        (step.template, step.weight) if isinstance(step, Run) else step.level
+        for step in program.instructions
+        if isinstance(step, Run | Threshold)
+    }
+    spare = machine.model_copy(
+        update={
+            "lams": machine.lams - len(program.analog) + 2,  # with the map's input and result
+            "llms": machine.llms - len(program.logic),
+            "slots": (machine.slots - len(taken)) // len(maps),
+        }
+    )
+    best: dict[str, Program] = {}
+    for name, first in maps.items():
+        function = program.functions[name]
+        with at_line(first):
+            best[name] = schemes(function.curve.scaled(function.range), spare, mismatch, EPS)[
+                0
+            ].program
+
+    free = (name for name in _variants("spare") if name not in program.analog + program.logic)
+    lams = list(islice(free, max(len(passes.analog) for passes in best.values()) - 2))
+    llms = list(islice(free, max(len(passes.logic) for passes in best.values())))
+    templates = dict(program.templates)
+    instructions: list[Instruction] = []
+    for step in program.instructions:
+        if not isinstance(step, Map):
+            instructions.append(step)
+            continue
+        passes = best[step.function]
+        names = dict(zip(passes.analog, [step.source, step.target, *lams], strict=False))
+        names |= dict(zip(passes.logic, llms, strict=False))
+        templates |= {f"{step.function}.{key}": value for key, value in passes.templates.items()}
+        for inner in passes.instructions[1:]:
+            if isinstance(inner, Run):
+                inner = replace(inner, template=f"{step.function}.{inner.template}")
+            instructions.append(replace(inner.renamed(names), line=step.line))
+    return replace(
+        program,
+        instructions=tuple(instructions),
+        analog=(*program.analog, *lams),
+        logic=(*program.logic, *llms),
+        templates=templates,
+        functions={},
+    )

@@ -1,0 +1,164 @@
+"""From a template's values to the machine's integer codes.
+
+Scaling the drive, (A − 1)⊛y + B⊛u + z, moves no equilibrium and changes the stability of none.
+So a template may be scaled, to bring it into range or onto the grid, wherever its result does not
+depend on which cell moves first.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cennkit.cnnum.machine import Machine
+from cennkit.design.rules import (
+    ANY_STATE,
+    BIAS,
+    CENTRE,
+    COUPLING,
+    all_situations,
+    as_vector,
+    outcome,
+    support_of,
+)
+from cennkit.model.boundary import pad
+from cennkit.model.errors import NotRealisable
+from cennkit.model.image import Floats, Mask, is_bipolar
+from cennkit.model.template import WEIGHTS, Template, Weights
+from cennkit.solver.network import Network
+
+_ENTRIES = (*WEIGHTS, "the bias map's weight")
+_LEAK = np.eye(len(_ENTRIES))[CENTRE]
+_NOISE = 1e-9
+_CANDIDATES = 64
+"""How many of the closest codings are tried for one that keeps a binary template's rules."""
+
+
+@dataclass(frozen=True)
+class Coded:
+    codes: tuple[int, ...]
+    """A row by row, then B, then z, then the weight of the bias map."""
+    template: Template
+    """The values that the codes select."""
+    weight: float
+    scale: float = 1.0
+    one_way_only: bool = False
+    """Whether the scaling is proved only for images on which cells change one way."""
+
+
+def encode(
+    template: Template,
+    machine: Machine,
+    *,
+    weight: float = 0.0,
+    state: float | None = None,
+    exact: bool = False,
+) -> Coded:
+    """The codes that come closest to `template` and keep its function.
+
+    `weight` is that of the bias map, and `state` is x(0) where that is one level for all cells.
+    """
+    vector = np.r_[as_vector(template), weight]
+    steps = np.full(len(vector), machine.weight_step)
+    steps[BIAS] = machine.bias_step
+    low, high = machine.code_range
+    boundary = template.boundary
+    if not isinstance(boundary, str):
+        boundary = round(boundary / machine.storage_step) * machine.storage_step
+
+    def coded(codes: Weights, scale: float = 1.0, one_way_only: bool = False) -> Coded:
+        values = codes * steps + 0.0
+        loaded = Template.from_vector(values[:-1], boundary=boundary)
+        return Coded(tuple(map(int, codes)), loaded, float(values[-1]), scale, one_way_only)
+
+    nearest = np.round(vector / steps).clip(low, high)
+    miss = np.abs(nearest - vector / steps)
+    if miss.max() <= _NOISE:
+        return coded(nearest)
+    worst = int(miss.argmax())
+    fault = (
+        f"{_ENTRIES[worst]} = {vector[worst]:g} is not among {machine.name}'s values, "
+        f"{low * steps[worst]:g} to {high * steps[worst]:g} in steps of {steps[worst]:g}"
+    )
+    if exact:
+        raise NotRealisable(f"{fault}; change it, or leave out --exact")
+
+    rules = _Rules(vector, state)
+    order_matters = template.coupled and vector[CENTRE] + np.abs(vector[COUPLING]).sum() >= 1
+    if order_matters and miss.max() <= 1 and rules.kept_by(nearest * steps):
+        return coded(nearest)
+    if order_matters and (vector[COUPLING] < 0).any():
+        raise NotRealisable(
+            f"{fault}, and scaling a template with negative coupling may change its result; "
+            "choose weights among those values"
+        )
+    for scale, codes in _scalings(vector, steps, machine):
+        if rules.kept_by(codes * steps):
+            return coded(codes, scale, bool(order_matters))
+    raise NotRealisable(
+        f"{fault}, and no scaling keeps the template's function; "
+        "`cennkit design` finds an equivalent with wider margins"
+    )
+
+
+def _scalings(vector: Weights, steps: Weights, machine: Machine) -> list[tuple[float, Weights]]:
+    """Scales and their codes: the most faithful first, and of equals the one nearest to 1."""
+    low, high = machine.code_range
+    drive = vector - _LEAK
+    largest = np.abs(drive / steps).max() ** -1 * -low
+    scales = np.r_[np.arange(1, 1025) * machine.weight_step, largest * np.arange(64, 321) / 256]
+    codes = np.round((scales[:, None] * drive + _LEAK) / steps)
+    error = np.abs((codes * steps - _LEAK) / scales[:, None] - drive).sum(axis=1)
+    order = np.lexsort([np.abs(np.log(scales)), (error / np.abs(drive).sum()).round(9)])
+    # Self-feedback that rounds to 1 would make a linear filter a comparator, or the reverse.
+    same_kind = (codes[:, CENTRE] * steps[CENTRE] < 1) == (vector[CENTRE] < 1)
+    usable = ((low <= codes) & (codes <= high)).all(axis=1) & same_kind
+    return [(float(scales[i]), codes[i]) for i in order[usable[order]][:_CANDIDATES]]
+
+
+class _Rules:
+    """Which way a binary template drives a cell in each neighbourhood, ties included."""
+
+    def __init__(self, vector: Weights, state: float | None) -> None:
+        entries, coupled = vector[:-1], vector[COUPLING].any()
+        own = ANY_STATE if coupled or state not in (-1, 0, 1) else {(-1, state), (1, state)}
+        self._situations = all_situations(support_of(entries), frozenset(own), ANY_STATE)
+        self._outcomes = self._of(entries)
+        binary = entries[CENTRE] >= 1 or (not coupled and self._outcomes.all())
+        self._apply = binary and not vector[-1]
+
+    def _of(self, entries: Weights) -> Weights:
+        own = self._situations[:, CENTRE]
+        return outcome(entries[CENTRE], self._situations @ entries - entries[CENTRE] * own, own)
+
+    def kept_by(self, vector: Weights) -> bool:
+        return not self._apply or np.array_equal(self._of(vector[:-1]), self._outcomes)
+
+
+def moves_one_way(network: Network, x0: Floats) -> bool:
+    """Whether the result is the same whichever cell moves first, and at whatever speed.
+
+    With no negative coupling, and cells of only one colour unstable at the start, every change
+    favours more of the same, and the array stops at the first equilibrium in that direction.
+    """
+    from scipy.ndimage import correlate
+
+    if not is_bipolar(x0) or (network.feedback.ravel()[COUPLING] < 0).any():
+        return False
+    outputs = pad(x0.astype(np.float64), 1, network.boundary)
+    drive = correlate(outputs, network.feedback)[1:-1, 1:-1] + network.bias - x0
+    unstable: Mask = drive * x0 < -_NOISE
+    if network.frozen is not None:
+        unstable &= ~network.frozen
+    return len(np.unique(x0[unstable])) < 2
+
+
+def comparators(levels: Weights, machine: Machine) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The B and z whose sum changes sign nearest to each of `levels`; of equals, the steepest."""
+    low, high = machine.code_range
+    weights = np.unique(np.linspace(1, high, 512).round())[::-1] * machine.weight_step
+    biases = np.round(-levels[:, None] * weights / machine.bias_step).clip(low, high)
+    biases *= machine.bias_step
+    best = np.abs(biases / weights + levels[:, None]).argmin(axis=1)
+    return weights[best], biases[np.arange(len(levels)), best] + 0.0

@@ -1,0 +1,103 @@
+"""A lone template or a Boolean function, as an analogic program."""
+
+from collections.abc import Collection
+from functools import reduce
+
+import numpy as np
+
+from cennkit.cnnum.builder import Builder, Memory
+from cennkit.cnnum.machine import Machine, load_machine
+from cennkit.cnnum.program import Program
+from cennkit.design.logic import Product, as_table, minimise
+from cennkit.design.rules import as_vector
+from cennkit.model.backend import Job
+from cennkit.model.errors import NotRealisable
+from cennkit.model.function import BooleanFunction
+from cennkit.model.image import Floats
+from cennkit.model.template import Template
+from cennkit.storage.text import PathName
+
+
+def as_program(job: Job, machine: Machine | PathName = "cnnum") -> Program:
+    """`job` as a program. A template uses logic memories if it is marked binary."""
+    if isinstance(job, Program):
+        return job
+    if isinstance(job, BooleanFunction):
+        return _function_program(job, load_machine(machine))
+    if isinstance(job, Template):
+        return template_program(shared_3x3(job), ("input", "state", "output") if job.binary else ())
+    raise NotRealisable(
+        f"{getattr(job, 'name', '') or 'this job'} is not for a CNN Universal Machine; "
+        "give a template, a Boolean function or a .cnn program"
+    )
+
+
+def shared_3x3(template: Template) -> Template:
+    """`template` with one 3 × 3 A and B for all cells, if that loses nothing."""
+    if max(template.A.ndim, template.B.ndim) > 2:
+        raise NotRealisable(
+            "all cells of this machine share A and B, and only the bias may vary; "
+            "run this template --on gmc or ideal"
+        )
+    narrow = Template.from_vector(as_vector(template.replace(z=0)))
+    return template.replace(A=narrow.A, B=narrow.B)
+
+
+def template_program(
+    template: Template, logic: Collection[str], *, freeze: bool = False
+) -> Program:
+    """One run of `template`. `logic` names which of input, state, bias and output are binary.
+
+    A bias map is loaded as the image `bias`, and with `freeze` a mask as the image `freeze`.
+    """
+    builder = Builder(template.name)
+
+    def load(image: str) -> Memory:
+        return builder.load(image, logic=image in logic or image == "freeze")
+
+    start = template.state
+    from_input = isinstance(start, str) and start == "input"
+    u = load("input") if template.B.any() or from_input else None
+    middle, weight, _ = bias_parts(template)
+    result = builder.run(
+        template.replace(z=middle, binary=False),
+        u,
+        state=start if isinstance(start, float) else u if from_input else load("state"),
+        bias=load("bias") if weight else None,
+        weight=weight,
+        freeze=load("freeze") if freeze else None,
+        logic="output" in logic,
+    )
+    return builder.build(result)
+
+
+def bias_parts(template: Template) -> tuple[float, float, Floats]:
+    """z as a middle value, plus a weight times a map in [−1, 1]."""
+    low, high = float(np.min(template.z)), float(np.max(template.z))
+    shares = 2 * (np.asarray(template.z) - low) / (high - low or 1) - 1
+    return (low + high) / 2, (high - low) / 2, shares
+
+
+def _function_program(function: BooleanFunction, machine: Machine) -> Program:
+    """Each product of a minimised cover is a template, and the logic unit joins them."""
+    covers = {invert: minimise(as_table(function.table ^ invert)) for invert in (False, True)}
+    invert = len(covers[True]) < len(covers[False])
+    builder = Builder(function.name)
+    image = builder.load(logic=True)
+
+    def matches(product: Product) -> Memory:
+        signs = np.reshape([product.get(cell, 0) for cell in range(9)], (3, 3))
+        template = Template(B=signs / 2, z=(1 - len(product)) / 2, boundary=function.boundary)
+        return builder.run(template, image, logic=True)
+
+    def term(product: Product) -> Memory:
+        if len(covers[invert]) <= machine.slots:
+            return matches(product)
+        # There are only 26 products within a row, so products split by row share their slots.
+        rows = ({k: v for k, v in product.items() if k // 3 == row} for row in range(3))
+        return reduce(Memory.__and__, map(matches, filter(None, rows)))
+
+    result = (
+        reduce(Memory.__or__, map(term, covers[invert])) if covers[invert] else builder.logic("0")
+    )
+    return builder.build(~result if invert else result)

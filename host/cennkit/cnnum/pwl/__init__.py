@@ -1,0 +1,1 @@
+"""Piecewise-linear point functions: fitting them, and building them from saturating passes."""

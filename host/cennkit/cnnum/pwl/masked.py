@@ -1,0 +1,58 @@
+"""Each segment written by one affine pass, through a mask from a threshold.
+
+A pixel's value is stored once, so the error does not grow with the number of segments. Nor need
+the segments meet, so each gets the best line that the codes allow.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from cennkit.cnnum.coding import comparators
+from cennkit.cnnum.instructions import Threshold
+from cennkit.cnnum.machine import Machine
+from cennkit.cnnum.program import Program
+from cennkit.cnnum.pwl.curve import Curve
+from cennkit.cnnum.pwl.knots import furthest
+from cennkit.cnnum.pwl.passes import INPUT, MASK, OUTPUT, Affine, Passes, closest_affine
+
+_LEVELS = 1024
+_CHUNKS = 16
+
+
+def masked_program(curve: Curve, machine: Machine, tolerance: float) -> Program:
+    """The fewest segments within `tolerance`, or as near to that as codes and slots allow."""
+    weights, biases = comparators(np.linspace(-1, 1, _LEVELS + 1), machine)
+    levels = np.union1d((-biases / weights).clip(-1, 1), [-1, 1])
+    starts = np.searchsorted(curve.x, levels, "right") - 1
+    stops = np.searchsorted(curve.x, levels) + 1
+
+    @cache
+    def line(first: int, last: int) -> tuple[Affine, float]:
+        x, y = (values[starts[first] : stops[last]] for values in (curve.x, curve.y))
+        slope = (y[-1] - y[0]) / (x[-1] - x[0])
+        # Only the samples that stand furthest from the chord can be the worst for a line near it.
+        chunks = np.minimum(np.arange(-(-len(x) // _CHUNKS) * _CHUNKS), len(x) - 1).reshape(
+            _CHUNKS, -1
+        )
+        rest, rows = (y - slope * x)[chunks], np.arange(_CHUNKS)
+        picks = np.r_[0, chunks[rows, rest.argmax(axis=1)], chunks[rows, rest.argmin(axis=1)], -1]
+        return closest_affine(x[None, picks], y[picks], np.array([slope]), machine, amplify=True)
+
+    def reach(first: int) -> int:
+        # Where no code is near enough, only that one segment need be worse than the rest.
+        allowed = max(tolerance, line(first, first + 1)[1])
+        return furthest(lambda last: line(first, last)[1] <= allowed, first + 1, len(levels) - 1)
+
+    cuts = [0]
+    while cuts[-1] < len(levels) - 1:
+        if 2 * len(cuts) - 1 > machine.slots:
+            tolerance, cuts = 1.15 * tolerance, [0]
+        cuts.append(reach(cuts[-1]))
+
+    passes = Passes()
+    passes.add("segment", OUTPUT, line(*cuts[-2:])[0], INPUT)
+    for first, last in zip(cuts[-3::-1], cuts[-2:0:-1], strict=True):
+        passes.instructions.append(Threshold(MASK, INPUT, float(levels[last])))
+        passes.add("segment", OUTPUT, line(first, last)[0], INPUT, masked=True)
+    return passes.program()
