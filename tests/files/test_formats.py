@@ -36,7 +36,7 @@ def test_a_file_as_an_editor_saves_it_reads_the_same(tmp_path, name, habit):
 
 
 @pytest.mark.parametrize("case", [str.upper, str.lower])
-@pytest.mark.parametrize("name", ["candy.tem", "cnnsim"])
+@pytest.mark.parametrize("name", ["candy.tem", "cnnsim", "library.m"])
 def test_letter_case_does_not_matter(tmp_path, name, case):
     assert load(tmp_path, name, case(TEXTS[name])) == load(tmp_path, name, TEXTS[name])
 

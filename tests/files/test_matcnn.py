@@ -73,6 +73,7 @@ def test_expressions_mean_what_they_do_in_matlab(tmp_path, expression, top_row):
         "T_B = rot90(T_B);",
         "T_B = T_B * T_B;",
         "T_B = OTHER;",
+        "T_B = [" + "1 " * 9000 + "];",
         "T_B = [1 2 3; 4 5; 6 7 8];",
         "T_B = [1 2 3 4 5 6 7 8 9];",
         "T_B = system('touch ran');",
@@ -83,6 +84,11 @@ def test_a_value_that_is_not_a_known_matrix_is_refused(tmp_path, monkeypatch, st
     with pytest.raises(InputError, match=r"line [23]: T_B"):
         load(tmp_path, "t.m", f"T_B = ones(3);\n{statement}")
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_function_alone_marks_a_template_as_non_linear(tmp_path):
+    with pytest.raises(InputError, match=r"line 2: non-linear templates \(T_b\)"):
+        load(tmp_path, "t.m", "T_B = ones(3);\nT_b = [1 2  -1 0  1 1];")
 
 
 def test_a_later_assignment_wins_with_a_note(tmp_path):

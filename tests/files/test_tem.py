@@ -80,7 +80,8 @@ def test_a_template_that_could_not_see_the_image_otherwise_starts_from_it(tmp_pa
 
 def test_the_radius_may_change_between_matrices(tmp_path):
     wide = np.arange(25).reshape(5, 5)
-    text = "Neighbourhood:1\nFeedback:\n1\n0\n0\n0\n2\n0\n0\n0\n-1\ncomment 5 x 5\nneighborhood 2 control"
+    text = "Neighbourhood:1\nFeedback:\n1\n0\n0\n0\n2\n0\n0\n0\n-1\n"
+    text += "comment 5 x 5\nneighborhood 2 control"
     template = load(tmp_path, "t.tem", f"{text} {' '.join(map(str, wide.flat))}")
     assert weights(template) == (np.diag([0, 1, 2, -1, 0]).tolist(), wide.tolist(), 0)
 

@@ -1,0 +1,19 @@
+import numpy as np
+from PIL import Image
+
+from cennkit import builtin_templates
+from scripts.make_gallery import DOCS, page, picture
+
+STALE = "the gallery is stale; run python scripts/make_gallery.py"
+
+
+def test_the_page_is_up_to_date():
+    assert (DOCS / "gallery.md").read_text(encoding="utf-8") == page(), STALE
+
+
+def test_the_pictures_are_up_to_date():
+    paths = {path.stem: path for path in (DOCS / "gallery").iterdir()}
+    assert paths.keys() == builtin_templates().keys(), STALE
+    for name, path in paths.items():
+        with Image.open(path) as saved:
+            assert np.array_equal(saved, picture(name)), f"{name}: {STALE}"
