@@ -73,6 +73,7 @@ module gmc_bench #(
   always begin : transmit
     reg [9:0] bits;
     wait (send != sent);
+    #((PERIOD - $time % PERIOD) % PERIOD);  // away from the controller's clock edge
     bits = {1'b1, send_byte, 1'b0};
     repeat (10) begin
       rx = bits[0];

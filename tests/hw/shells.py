@@ -1,0 +1,28 @@
+"""The chips and hand-written shells that the tests share."""
+
+import shutil
+from pathlib import Path
+
+DATA = Path(__file__).with_name("data")
+ODD = str(DATA / "odd.toml")
+PAIR = str(DATA / "pair.toml")
+
+SWAPPED_BITS = ("b_w = word[6:4]", "b_w = {word[6], word[4], word[5]}")
+LATE_LATCH = (
+    "wire w_load = load[0] && !go && state != 2;",
+    "reg w_load; always @(posedge ck) w_load <= !rst && load[0] && !go && state != 2;",
+)
+
+
+def edited(text, old, new):
+    assert text.count(old) == 1, f"{old!r} must occur once"
+    return text.replace(old, new)
+
+
+def pair_dut(folder, shell=None, port_map=None):
+    """A copy of the hand-written shell and its DUT file, each with an optional (old, new)."""
+    shutil.copytree(DATA, folder, dirs_exist_ok=True)
+    for name, edit in (("pair_shell.v", shell), ("dut.toml", port_map)):
+        if edit:
+            (folder / name).write_text(edited((folder / name).read_text(), *edit))
+    return folder / "dut.toml"
