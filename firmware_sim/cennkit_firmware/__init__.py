@@ -1,1 +1,5 @@
-"""The model of the board controller, and the virtual bench built around it."""
+"""The board controller's model, and the virtual bench that serves it with instruments."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

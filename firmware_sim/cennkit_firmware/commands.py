@@ -1,0 +1,56 @@
+"""`cennkit serve`."""
+
+from typing import Any
+
+import click
+
+from cennkit.cli import options
+from cennkit.cli.report import note, report, table
+
+
+def _share(context: click.Context, parameter: click.Parameter, text: str) -> float:
+    top, _, bottom = text.partition("/")
+    try:
+        return float(top) / float(bottom or 1)
+    except (ValueError, ZeroDivisionError):
+        raise click.BadParameter(f"{text!r} is not a share such as 1/2000 or 0.0005.") from None
+
+
+@click.command("serve")
+@click.option("--pty", is_flag=True, help="Serve the controller on a pseudo-terminal.")
+@click.option("--no-instruments", is_flag=True, help="Serve a powered board alone.")
+@click.option("--write-bench", metavar="FILE", help="Write the bench file, once all is listening.")
+@click.option(
+    "--noise",
+    default="0",
+    callback=_share,
+    metavar="SHARE",
+    help="Corrupt or drop this share of the link's bytes, such as 1/2000.",
+)
+@options.chips
+@options.die
+@options.as_json
+def serve(no_instruments: bool, write_bench: str | None, as_json: bool, **settings: Any) -> None:
+    """Serve an emulated board and its instruments, for rehearsing bench work.
+
+    The board has 2x2 chips unless --chips says otherwise. Ctrl-C or SIGTERM ends it.
+    """
+    import signal
+    from contextlib import suppress
+
+    from cennkit_firmware.virtual.bench import VirtualBench
+
+    # Also for SIGINT, which a shell's background jobs start by ignoring.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    with (
+        suppress(KeyboardInterrupt),
+        VirtualBench(instruments=not no_instruments, **options.given(settings)) as bench,
+    ):
+        if write_bench:
+            bench.write_bench(write_bench)
+        rows = [("board", bench.port), *bench.resources.items()]
+        report(as_json, bench.describe(), table(("part", "address"), rows))
+        if bench.resources and not write_bench:
+            note("the board is silent until the supply is on; see --write-bench, --no-instruments")
+        bench.wait()

@@ -1,0 +1,163 @@
+"""Putting the virtual bench together, and describing it in a bench file."""
+
+import math
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+import tomli_w
+
+from cennkit.gmc.chip import Chip
+from cennkit.gmc.chip_file import load_chip
+from cennkit.gmc.controller import Timing
+from cennkit.gmc.link.transport import LATENCY
+from cennkit.gmc.pins import Pin
+from cennkit.model.errors import InputError
+from cennkit.model.size import Size
+from cennkit.storage.atomic import write_text
+from cennkit.storage.text import PathName
+from cennkit_emulator.gmc import Board, make_die
+from cennkit_emulator.gmc.supply import NOMINAL
+from cennkit_firmware.firmware import Firmware
+from cennkit_firmware.noise import Noise
+from cennkit_firmware.sequencer import PinController
+from cennkit_firmware.virtual.meter import SimulatedMeter
+from cennkit_firmware.virtual.scope import SimulatedScope
+from cennkit_firmware.virtual.scpi import ScpiInstrument
+from cennkit_firmware.virtual.server import HOST, Server
+from cennkit_firmware.virtual.supply import SimulatedSupply
+from cennkit_firmware.virtual.wiring import FirmwareFactory, Wiring
+
+DEFAULT_CHIPS = Size(2, 2)
+_DRIVERS = {"supply": "e3631a", "meter": "34401a", "scope": "ds1000z"}
+_MOST_AMPERES = 1.0
+_LATENCY_A_CELL = 2e-6
+"""Seconds. Emulating a run of a large board takes far longer than the run itself."""
+
+
+class VirtualBench:
+    """Serves an emulated board from a thread, on 127.0.0.1 or a pty, until it is closed.
+
+    With `instruments`, the board is silent until their supply is on. `noise` is the share of the
+    link's bytes that are corrupted or dropped. `die` is passed to `make_die`.
+
+    For a board with another protocol, `firmware` builds its model at each power-on, and
+    `controller` is the bench file's table for its host side, such as `{"driver": "mine"}`.
+    """
+
+    def __init__(
+        self,
+        chips: Size | str | None = None,
+        *,
+        pty: bool = False,
+        instruments: bool = True,
+        noise: float = 0.0,
+        firmware: FirmwareFactory = Firmware,
+        controller: dict[str, Any] | None = None,
+        **die: Any,
+    ) -> None:
+        made = make_die(**die)
+        size = Size.parse(chips or (made.profile.chips if made.profile else DEFAULT_CHIPS))
+        self._amperes = _current_limit(made.chip, size) if instruments else None
+        self._inward, self._outward = (Noise(noise, (made.seed, way)) for way in (0, 1))
+        self._controller = controller
+        self.board = Board(made, size)
+        _warm_up(made.chip)
+        self._wiring = wiring = Wiring(self.board, firmware)
+        self.supply = SimulatedSupply(wiring) if instruments else None
+        self.meter = SimulatedMeter(wiring) if instruments else None
+        self.scope = SimulatedScope(wiring, made.seed) if instruments else None
+
+        self._server = server = Server()
+        try:
+            if pty:
+                self.port = server.pty(self._feed)
+            else:
+                self.port = f"socket://{HOST}:{server.listen(lambda: self._feed, exclusive=True)}"
+            self.resources: dict[str, str] = {}
+            """The VISA resource of "supply", "meter" and "scope"."""
+            for role in _DRIVERS if instruments else ():
+                instrument: ScpiInstrument = getattr(self, role)
+                self.resources[role] = f"TCPIP::{HOST}::{server.listen(instrument.session)}::SOCKET"
+            server.start()
+        except BaseException:
+            server.close()
+            raise
+
+    def describe(self) -> dict[str, Any]:
+        """The content of its bench file."""
+        board, chip = self.board, self.board.chip
+        document: dict[str, Any] = {
+            "format": 1,
+            "port": self.port,
+            "latency": max(LATENCY, round(_LATENCY_A_CELL * board.layout.cells.area, 2)),
+            "clock_hz": board.clock_hz,
+            "chip": chip.name if _is_built_in(chip) else dict(chip.description),
+            "chips": str(board.chips),
+        }
+        if self._controller:
+            document["controller"] = self._controller
+        for role, resource in self.resources.items():
+            document[role] = {"driver": _DRIVERS[role], "resource": resource}
+        if self.resources:
+            document["supply"] |= {"volts": chip.analog.supply_volts, "amperes": self._amperes}
+            if chip.active_low & Pin.RUN:
+                document["scope"]["trigger_slope"] = "falling"
+        return document
+
+    def write_bench(self, path: PathName) -> PathName:
+        """Write the bench file that reaches this bench, and return its `path`."""
+        if not str(path).lower().endswith(".toml"):
+            raise InputError(f"--on knows a bench file by its suffix; name it {path}.toml")
+        write_text(path, tomli_w.dumps(self.describe()))
+        return path
+
+    def restart_controller(self) -> None:
+        """As a press of the board's reset button."""
+        with self._server.lock:
+            self._wiring.restart()
+
+    def wait(self) -> None:
+        """Serve until interrupted."""
+        self._server.wait()
+
+    def close(self) -> None:
+        self._server.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _feed(self, data: bytes) -> bytes:
+        return self._outward(self._wiring.feed(self._inward(data)))
+
+
+def _current_limit(chip: Chip, chips: Size) -> float:
+    """Half as much again as a sound board draws, in whole milliamperes."""
+    sound = NOMINAL.amperes(chip, chips)
+    if 1.15 * sound > _MOST_AMPERES:
+        raise InputError(
+            f"a board of {chips} chips draws {sound:.2f} A, too much for the supply's "
+            f"{_MOST_AMPERES:g} A; use fewer chips, or --no-instruments"
+        )
+    return min(_MOST_AMPERES, max(1, math.ceil(1500 * sound)) / 1000)
+
+
+def _is_built_in(chip: Chip) -> bool:
+    with suppress(InputError):
+        return not Path(chip.name).exists() and chip == load_chip(chip.name)
+    return False
+
+
+def _warm_up(chip: Chip) -> None:
+    """Load the solver's kernels now, as a client would take that pause for a dead link."""
+    board = Board(make_die(chip=chip), Size(1, 1))
+    controller = PinController(chip, board)
+    controller.reset()
+    controller.run(Timing(100, 100, 100))
+    controller.probe(0, 100)
+    board.probe_trace([0, 1e-5])
+    controller.idle(10_000)
+    board.probe_volts()

@@ -1,0 +1,82 @@
+"""A simulated 34401A on the probe connector."""
+
+from cennkit_firmware.virtual.scpi import (
+    ScpiError,
+    ScpiInstrument,
+    handles,
+    number,
+    reading,
+    switch,
+)
+from cennkit_firmware.virtual.wiring import Wiring
+
+_RANGES = (0.1, 1, 10, 100, 1000)
+_INTEGRATIONS = (0.02, 0.2, 1, 10, 100)
+_MAINS_HZ = 50
+_START_SECONDS = 1e-3
+"""Assumed: from the command to the start of the integration."""
+_LOW_OHMS, _HIGH_OHMS = 10e6, 10e9
+_OVERLOAD = 9.9e37
+
+
+class SimulatedMeter(ScpiInstrument):
+    """A free run goes on while it reads, and it loads the cell's resistor as a real one would."""
+
+    identity = "HEWLETT-PACKARD,34401A,0,simulated"
+
+    def __init__(self, wiring: Wiring) -> None:
+        self._wiring = wiring
+        super().__init__()
+
+    def reset(self) -> None:
+        self._configure()
+
+    @handles("CONFigure[:VOLTage][:DC]")
+    def _configure(self, span: str = "DEF", resolution: str = "DEF") -> None:
+        wanted = None if span in ("DEF", "AUTO") else abs(number(span, -1000, 1000))
+        self._range = None if wanted is None else next(r for r in _RANGES if r >= wanted)
+        self._nplc, self._samples, self._high_impedance = 10.0, 1, False
+
+    @handles("[SENSe:]VOLTage[:DC]:NPLCycles")
+    def _integrate(self, cycles: str) -> None:
+        self._nplc = next(n for n in _INTEGRATIONS if n >= number(cycles, 0, 100))
+
+    @handles("INPut:IMPedance:AUTO")
+    def _impedance(self, state: str) -> None:
+        self._high_impedance = switch(state)
+
+    @handles("SAMPle:COUNt")
+    def _count(self, samples: str) -> None:
+        self._samples = int(number(samples, 1, 50_000))
+
+    @handles("[SENSe:]ZERO:AUTO")
+    def _autozero(self, state: str) -> None:
+        if state not in ("ON", "OFF", "ONCE"):
+            raise ScpiError(-224)
+
+    @handles("ROUTe:TERMinals?")
+    def _terminals(self) -> str:
+        return "FRON"
+
+    @handles("MEASure[:VOLTage][:DC]?")
+    def _measure(self, span: str = "DEF", resolution: str = "DEF") -> str:
+        self._configure(span, resolution)
+        return self._read()
+
+    @handles("READ?")
+    def _read(self) -> str:
+        return ",".join(reading(self._sample()) for _ in range(self._samples))
+
+    def _sample(self) -> float:
+        board, half = self._wiring.board, self._nplc / _MAINS_HZ / 2
+        self._wiring.wait(_START_SECONDS + half)
+        volts = board.probe_volts()
+        self._wiring.wait(half)
+        span = self._range or next(r for r in _RANGES if 1.2 * r >= abs(volts))
+        ohms = _HIGH_OHMS if self._high_impedance and span <= 10 else _LOW_OHMS
+        cell_ohms = board.chip.analog.unit_volts / board.chip.analog.unit_amperes
+        volts *= ohms / (ohms + cell_ohms)
+        if abs(volts) > 1.2 * span:
+            return _OVERLOAD if volts > 0 else -_OVERLOAD
+        digit = span * 1e-6
+        return round(volts / digit) * digit

@@ -1,0 +1,131 @@
+"""A simulated E3631A, whose ±25 V outputs feed the board."""
+
+from dataclasses import dataclass
+
+from cennkit_firmware.virtual.scpi import (
+    ScpiError,
+    ScpiInstrument,
+    choice,
+    handles,
+    number,
+    reading,
+    switch,
+)
+from cennkit_firmware.virtual.wiring import Wiring
+
+_RANGES = {"P6V": (0, 6.18, 5.15), "P25V": (0, 25.75, 1.03), "N25V": (-25.75, 0, 1.03)}
+"""The lowest and highest voltage, and the highest current limit."""
+_OFF, _CONSTANT_CURRENT, _CONSTANT_VOLTAGE = "0", "1", "2"
+
+
+@dataclass
+class Output:
+    amperes: float
+    volts: float = 0.0
+
+
+class SimulatedSupply(ScpiInstrument):
+    identity = "HEWLETT-PACKARD,E3631A,0,simulated"
+
+    def __init__(self, wiring: Wiring) -> None:
+        self._wiring = wiring
+        super().__init__()
+
+    def reset(self) -> None:
+        self.outputs = {"P6V": Output(5), "P25V": Output(1), "N25V": Output(1)}
+        self.is_on = self._tracking = False
+        self._selected = "P6V"
+        self._drive()
+
+    def _drive(self) -> None:
+        """The board draws in proportion to its voltage, so at a limit both rails sag alike."""
+        positive, negative = self.outputs["P25V"], self.outputs["N25V"]
+        self._share = float(self.is_on)
+        self._wiring.set_supply(self._share * positive.volts, self._share * negative.volts)
+        drawn, limit = self._wiring.board.supply_current, min(positive.amperes, negative.amperes)
+        if drawn > limit:
+            self._share = limit / drawn
+            self._wiring.set_supply(self._share * positive.volts, self._share * negative.volts)
+
+    def _name(self, text: str | None) -> str:
+        return choice(text, _RANGES) if text else self._selected
+
+    def _numbered(self, text: str) -> str:
+        return list(_RANGES)[int(number(text, 1, 3)) - 1]
+
+    @handles("APPLy")
+    def _apply(self, name: str, volts: str | None = None, amperes: str | None = None) -> None:
+        name = self._name(name)
+        low, high, most = _RANGES[name]
+        old = self.outputs[name]
+        new = Output(
+            old.amperes if amperes is None else number(amperes, 0, most),
+            old.volts if volts is None else number(volts, low, high),
+        )
+        self._selected, self.outputs[name] = name, new
+        if self._tracking and name != "P6V":
+            self.outputs["N25V" if name == "P25V" else "P25V"].volts = -new.volts
+        self._drive()
+
+    @handles("APPLy?")
+    def _applied(self, name: str | None = None) -> str:
+        output = self.outputs[self._name(name)]
+        return f'"{output.volts:.6f},{output.amperes:.6f}"'
+
+    @handles("INSTrument[:SELect]")
+    def _select(self, name: str) -> None:
+        self._selected = self._name(name)
+
+    @handles("INSTrument:NSELect")
+    def _select_number(self, output: str) -> None:
+        self._selected = self._numbered(output)
+
+    @handles("[SOURce:]VOLTage[:LEVel]")
+    def _set_volts(self, volts: str) -> None:
+        self._apply(self._selected, volts)
+
+    @handles("[SOURce:]CURRent[:LEVel]")
+    def _set_amperes(self, amperes: str) -> None:
+        self._apply(self._selected, None, amperes)
+
+    @handles("[SOURce:]VOLTage[:LEVel]?")
+    def _volts(self) -> str:
+        return reading(self.outputs[self._selected].volts)
+
+    @handles("[SOURce:]CURRent[:LEVel]?")
+    def _amperes(self) -> str:
+        return reading(self.outputs[self._selected].amperes)
+
+    @handles("OUTPut[:STATe]")
+    def _switch(self, state: str) -> None:
+        self.is_on = switch(state)
+        self._drive()
+
+    @handles("OUTPut[:STATe]?")
+    def _state(self) -> str:
+        return str(int(self.is_on))
+
+    @handles("OUTPut:TRACk[:STATe]")
+    def _track(self, state: str) -> None:
+        self._tracking = switch(state)
+        if self._tracking:
+            self.outputs["N25V"].volts = -self.outputs["P25V"].volts
+            self._drive()
+
+    @handles("MEASure[:VOLTage][:DC]?")
+    def _measure_volts(self, name: str | None = None) -> str:
+        name = self._name(name)
+        return reading(self.outputs[name].volts * (self.is_on if name == "P6V" else self._share))
+
+    @handles("MEASure:CURRent[:DC]?")
+    def _measure_amperes(self, name: str | None = None) -> str:
+        return reading(0 if self._name(name) == "P6V" else self._wiring.board.supply_current)
+
+    @handles("STATus:QUEStionable:INSTrument:ISUMmary<n>:CONDition?")
+    def _mode(self, output: str) -> str:
+        if output not in "123":
+            raise ScpiError(-113)
+        if not self.is_on:
+            return _OFF
+        limiting = self._numbered(output) != "P6V" and self._share < 1
+        return _CONSTANT_CURRENT if limiting else _CONSTANT_VOLTAGE

@@ -1,0 +1,71 @@
+"""The bench file: what is connected where, and within which limits."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, ConfigDict, Field, Strict, StringConstraints
+
+from cennkit.gmc.chip import Chip
+from cennkit.gmc.chip_file import build_chip, load_chip
+from cennkit.gmc.link.protocol import BAUD
+from cennkit.gmc.link.transport import LATENCY
+from cennkit.model.size import Size
+from cennkit.storage.schema import Format, Schema, parse_toml, validate
+from cennkit.storage.text import PathName, naming, read_text
+
+Positive = Annotated[float, Strict(), Field(gt=0)]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class Plugin(Schema):
+    """A table that names a driver. Its other keys are that driver's options."""
+
+    model_config = ConfigDict(extra="allow")
+
+    driver: Name
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+class SupplyTable(Plugin):
+    amperes: Positive
+    """The limit of each rail. It has no default, since no value is safe for every board."""
+    volts: Positive | None = None
+    max_volts: Positive | None = None
+
+
+class BenchFile(Schema):
+    """docs/bench.md explains the keys."""
+
+    format: Format = 1
+    port: Name | None = None
+    baud: Annotated[int, Field(ge=50, le=10**8)] = BAUD
+    latency: Annotated[Positive, Field(le=60)] = LATENCY
+    clock_hz: Positive | None = None
+    chip: Any = None
+    """A name, a path from the bench file's folder, or the description itself as a table."""
+    chips: Annotated[Size, BeforeValidator(Size.parse)] | None = None
+    controller: Plugin = Field(default_factory=lambda: Plugin(driver="framed"))
+    supply: SupplyTable | None = None
+    meter: Plugin | None = None
+    scope: Plugin | None = None
+
+
+def load_bench(path: PathName) -> BenchFile:
+    """The bench that a file describes, with its `chip`, if it names one, loaded."""
+    text = read_text(path)
+    with naming(path):
+        bench = validate(BenchFile, parse_toml(text))
+        with naming("chip"):
+            return bench.model_copy(update={"chip": _chip(bench.chip, Path(path).parent)})
+
+
+def _chip(source: object, folder: Path) -> Chip | None:
+    if source is None:
+        return None
+    if isinstance(source, dict):
+        return build_chip({"name": "the bench's chip"} | source)
+    name = Path(str(source).strip())
+    return load_chip(folder / name.expanduser() if name.suffix or name.parent.name else str(name))

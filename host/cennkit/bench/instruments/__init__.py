@@ -1,0 +1,1 @@
+"""What a bench asks of a supply, a meter and a scope, and a driver for one of each."""
