@@ -109,7 +109,7 @@ class Silicon:
 
     def full_scale(self, source: int) -> Values | float:
         """What multiplies `gain` when the cell that drives this source is fully black."""
-        return _neighbour(self._compress(self.level), source, 1) if source < 9 else 1.0
+        return _neighbour(self.compress(self.level), source, 1) if source < 9 else 1.0
 
     def weights(self, switches: Switches) -> dict[int, Values]:
         """The real weight of each source that some cell has on."""
@@ -121,12 +121,14 @@ class Silicon:
                     weights[source] += current
         return weights
 
-    def bias(self, weights: dict[int, Values], u: Levels, boundary: int, sampled: float) -> Values:
-        """B⊛u + z, and the offset that is left after a sample phase of `sampled` seconds."""
+    def offset(self, sampled: float) -> Values:
+        """The offset that is left after a sample phase of `sampled` seconds."""
         left = self.unacquired(sampled) if self.die.offset_compensation else 1.0
-        bias = self.residual * np.float32(1 - left)
-        if left:
-            bias += self.raw_offset * np.float32(left)
+        return self.residual * np.float32(1 - left) + self.raw_offset * np.float32(left)
+
+    def bias(self, weights: dict[int, Values], u: Levels, boundary: int, sampled: float) -> Values:
+        """All that is constant in a run: B⊛u + z, and the offset."""
+        bias = self.offset(sampled)
         around = pad(u, 1, boundary)
         for source, weight in weights.items():
             if source == _BIAS:
@@ -154,9 +156,10 @@ class Silicon:
     @cached_property
     def _stored_input(self) -> Values:
         """g(u) for u = +1."""
-        return self._compress(self._factors("input_error", self.cells))
+        return self.compress(self._factors("input_error", self.cells))
 
-    def _compress(self, v: Values) -> Values:
+    def compress(self, v: Values) -> Values:
+        """g(v), the sources' non-linearity."""
         k = np.float32(self.compression)
         return np.asarray(v * (1 - k * v * v) / (1 - k))
 

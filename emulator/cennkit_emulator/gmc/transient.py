@@ -15,11 +15,13 @@ from cennkit_emulator.gmc.supply import NOMINAL, Supply
 
 
 def steps_of(silicon: Silicon, weights: dict[int, Values]) -> NDArray[np.float64]:
-    """Each die's time step in τ. It is on a ladder, so that dies can be integrated in groups."""
+    """Each die's time step in τ, on a ladder so that dies can be integrated in groups."""
     norm = np.zeros_like(silicon.tau)
     for source in sorted(weights.keys() & range(9)):
         norm += np.abs(weights[source])
-    pace = (np.maximum(norm, 8) / silicon.tau).max(axis=(0, 1)).astype(float)
+    # A cell's timing is off by about h²/τ, so accuracy asks for h ∝ √τ, and stability for h ∝ τ.
+    span = np.minimum(np.sqrt(silicon.tau) / 3.5, silicon.tau)
+    pace = (np.maximum(norm, 8) / span).max(axis=(0, 1)).astype(float)
     return np.asarray(2 ** -(np.ceil(2 * np.log2(pace)) / 2))
 
 
@@ -34,12 +36,13 @@ def network_of(
     bias: Values,
     boundary: int,
     supply: Supply = NOMINAL,
+    die: int = 0,
 ) -> Network:
-    """The network of the first die. Its unit of time is the nominal τ at this supply."""
+    """The network of one of the silicon's dies. Its unit of time is τ at this supply."""
     feedback = np.zeros((3, 3, *silicon.cells), np.float32)
     for source in weights.keys() & range(9):
-        feedback[divmod(source, 3)] = weights[source][..., 0]
-    by_cell = {name: values[..., 0] for name, values in _by_cell(silicon, bias, supply).items()}
+        feedback[divmod(source, 3)] = weights[source][..., die]
+    by_cell = {name: values[..., die] for name, values in _by_cell(silicon, bias, supply).items()}
     return Network(feedback, **(by_cell | _shared(silicon, boundary, supply)))
 
 

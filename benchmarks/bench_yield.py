@@ -1,0 +1,83 @@
+"""Yield of component detection on 12 × 12 cells, against a `solve_ivp` loop over the same dies."""
+
+import time
+import tracemalloc
+from collections.abc import Iterator
+
+import numpy as np
+
+import cennkit
+from benchmarks.measure import Figure, seconds
+from cennkit_emulator.gmc import make_die
+from cennkit_emulator.gmc.plan import Plan
+from cennkit_emulator.yields import Yield, estimate_yield
+from tests.emulator.reference import passes_by_solve_ivp
+
+TEMPLATE = cennkit.load_template("connected-components")
+IMAGE = np.random.default_rng(0).random((12, 12)) < 0.5
+HALF_FAIL = 8.0
+
+
+def estimate(dies: int, jobs: int = 1, mismatch: float = 1.0) -> Yield:
+    return estimate_yield(TEMPLATE, IMAGE, dies=dies, jobs=jobs, mismatch=mismatch, blame=False)
+
+
+def loop(dies: int, mismatch: float, **tolerances: float) -> tuple[list[bool], float]:
+    """Which dies pass by `solve_ivp`, and the seconds that it takes for each."""
+    plan = Plan.of(TEMPLATE, IMAGE)
+    ideal = cennkit.connect("ideal").run(TEMPLATE, IMAGE).output > 0
+    start = time.perf_counter()
+    passed = [
+        passes_by_solve_ivp(plan, make_die(seed=seed, mismatch=mismatch), ideal, **tolerances)
+        for seed in range(dies)
+    ]
+    return passed, (time.perf_counter() - start) / dies
+
+
+def peak_bytes(dies: int) -> int:
+    tracemalloc.start()
+    estimate(dies)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def figures() -> Iterator[Figure]:
+    dies = 30_000
+    one = seconds(lambda: estimate(dies), 2)
+    rate = f"{dies / one:,.0f} dies a second"
+    _, rough = loop(50, 1.0)
+    yield Figure(
+        "yield on one core against a solve_ivp loop",
+        rough * dies / one,
+        at_least=200,
+        detail=f"{rate} against {1 / rough:.0f}, at solve_ivp's default tolerances",
+    )
+
+    theirs, fine = loop(400, HALF_FAIL, rtol=1e-5, atol=1e-6)
+    failing = estimate(len(theirs), mismatch=HALF_FAIL).failing_seeds
+    yield Figure(
+        f"dies on which yield and solve_ivp agree, at mismatch {HALF_FAIL:g}",
+        100 * float(np.mean([(seed in failing) != passed for seed, passed in enumerate(theirs)])),
+        "%",
+        at_least=99,
+        detail=f"{len(failing)} of {len(theirs)} fail; rtol 1e-5",
+    )
+    stiff = seconds(lambda: estimate(4000, mismatch=HALF_FAIL), 1, warm=False) / 4000
+    yield Figure(
+        f"yield against that loop, at mismatch {HALF_FAIL:g}",
+        fine / stiff,
+        detail=f"{1 / stiff:,.0f} dies a second; time constants then span a factor of 256",
+    )
+
+    two = seconds(lambda: estimate(dies, jobs=2), 2)
+    yield Figure("yield on two cores against one", one / two, at_least=1.6)
+    tenfold = seconds(lambda: estimate(10 * dies), 1, warm=False)
+    yield Figure("yield: time for ten times the dies", tenfold / one, at_most=12)
+    few, many = peak_bytes(dies), peak_bytes(10 * dies)
+    yield Figure(
+        "yield: memory for ten times the dies",
+        many / few,
+        at_most=1.1,
+        detail=f"{many / 2**20:.0f} MB for {10 * dies:,} dies",
+    )

@@ -1,0 +1,54 @@
+from typing import Any
+
+import click
+
+import cennkit
+from cennkit.cli import options
+from cennkit.cli.report import report
+
+
+@click.command("spice")
+@click.argument("template")
+@click.argument("image")
+@options.output("The netlist.", required=True)
+@options.settings
+@options.compiling
+@options.chips
+@options.die
+@click.option("--run", type=int, metavar="N", help="Which run of the array, if there are several.")
+@click.option("--time", type=float, metavar="T", help="Its length in τ.  [default: the driver's]")
+@click.option("--check", is_flag=True, help="Run ngspice, and compare it with the emulator.")
+@options.as_json
+def command(
+    template: str,
+    image: str,
+    output: str,
+    state: str | None,
+    boundary: str | None,
+    threshold: bool,
+    check: bool,
+    as_json: bool,
+    **choices: Any,
+) -> None:
+    """Write a programmed die, with its mismatch, as an ngspice netlist."""
+    from cennkit_emulator import spice
+
+    job = options.load_job(template, state, boundary, threshold)
+    circuit = spice.make_circuit(job, cennkit.load_image(image), **options.given(choices))
+    spice.write_netlist(output, circuit)
+    data = {"output": output, "cells": circuit.cells, "seconds": circuit.seconds}
+    text = f"Wrote {output}: {circuit.cells} cells, for {circuit.seconds * 1e6:.4g} µs"
+    if not check:
+        report(as_json, data, text)
+        return
+    agreement = spice.check_with_ngspice(circuit)
+    text += (
+        f"\n  largest difference from ngspice: {agreement.error:.2%} of the swing"
+        f"\n  outputs that differ: {agreement.different_outputs}"
+    )
+    report(as_json, data | vars(agreement), text)
+    if not agreement.holds:
+        raise cennkit.CheckFailed(
+            "ngspice and the emulator disagree; a race or a cell with almost no drive magnifies "
+            "their rounding, so check the template with `cennkit analyze`"
+        )

@@ -1,0 +1,5 @@
+"""A programmed die as an ngspice netlist. See docs/spice.md."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

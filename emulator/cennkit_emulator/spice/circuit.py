@@ -1,0 +1,102 @@
+"""One run of a programmed die: what a netlist describes."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cennkit.gmc.controller import CLOCK_HZ
+from cennkit.gmc.execute import Load
+from cennkit.model.backend import Job
+from cennkit.model.errors import InputError, NotSettled
+from cennkit.model.image import Floats, Mask
+from cennkit.model.size import Size
+from cennkit_emulator.gmc.core import Core, Phase
+from cennkit_emulator.gmc.die import Die
+from cennkit_emulator.gmc.lot import run_load
+from cennkit_emulator.gmc.plan import Plan, attempts
+from cennkit_emulator.gmc.silicon import Silicon
+from cennkit_emulator.gmc.switches import Switches
+
+MAX_CELLS = 70_000
+
+
+@dataclass(frozen=True, eq=False)
+class Circuit:
+    name: str
+    die: Die
+    chips: Size
+    load: Load
+    sample_cycles: int
+    run_cycles: int
+
+    @property
+    def cells(self) -> Size:
+        return self.die.chip.cells_on(self.chips)
+
+    @property
+    def seconds(self) -> float:
+        return self.run_cycles / CLOCK_HZ
+
+    def emulate(self, cycles: ArrayLike) -> Floats:
+        """The emulator's states in units, (times, rows, columns), at rising cycles of the run."""
+        core = Core(self.die, self.chips)
+        core.set_switches(Switches.from_codes(self.die.chip, self.load.weights))
+        core.set_data(self.load.u, self.load.x0)
+        core.set_boundary(self.load.boundary)
+        core.set_phase(Phase.SAMPLE)
+        core.advance(self.sample_cycles)
+        core.set_phase(Phase.RUN)
+        states = []
+        for more in np.diff(cycles, prepend=0).tolist():
+            core.advance(more)
+            states.append(core.state)
+        return np.array(states)
+
+
+def make_circuit(
+    job: Job, image: ArrayLike, *, run: int | None = None, time: float | None = None, **options: Any
+) -> Circuit:
+    """The die as the driver would program it; `options` are those of `connect("gmc")` and `run`.
+
+    A job with several passes or windows needs `run`, counted from 1; the runs before it take
+    place on the emulator. `time` is in τ, and by default is as long as the driver would run.
+    """
+    plan = Plan.of(job, image, **options)
+    analog = plan.die.chip.analog
+    if plan.cells.area > MAX_CELLS:
+        raise InputError(
+            f"a netlist of {plan.cells} cells is past the limit of {MAX_CELLS:,} cells; "
+            "use a smaller image"
+        )
+    longest = analog.max_hold_seconds / analog.tau_seconds
+    if time is not None and not 0 < time <= longest:
+        raise InputError(f"the time is {time:g} τ; give one above 0 and up to {longest:g}")
+    silicon = Silicon(plan.die, plan.chips)
+    circuits: list[Circuit] = []
+
+    def emulate(load: Load) -> Mask:
+        schedule = attempts(plan.die.chip, load)
+        black, (accepted,) = run_load(silicon, load, schedule)
+        timing = schedule[max(accepted, 0)][-1]
+        cycles = timing.first + timing.gap
+        if time is not None:
+            cycles = max(1, round(time * analog.tau_seconds * CLOCK_HZ))
+        circuits.append(Circuit(job.name, plan.die, plan.chips, load, timing.sample, cycles))
+        if accepted < 0:
+            raise NotSettled("the driver would go no further")
+        return np.asarray(black[0])
+
+    # A run that never settles is the last, and well worth a look in ngspice.
+    with suppress(NotSettled):
+        plan.execute(emulate)
+    if run is None and len(circuits) == 1:
+        return circuits[0]
+    if run is None or not 1 <= run <= len(circuits):
+        raise InputError(
+            f"a netlist holds one run of the array, and this job takes {len(circuits)}; "
+            f"choose one with --run, from 1 to {len(circuits)}"
+        )
+    return circuits[run - 1]
