@@ -7,6 +7,8 @@ from .gmc.compare import WrongImage
 from .gmc.compiler.front import compile
 from .gmc.program import Program
 from .gmc.program_file import save_program
+from .handoff.decoding import decode
+from .handoff.exporting import export
 from .library.lookup import builtin_templates, load_template
 from .model.backend import Backend, Result
 from .model.errors import (
@@ -39,6 +41,8 @@ __all__ = [
     "builtin_templates",
     "compile",
     "connect",
+    "decode",
+    "export",
     "load_chip",
     "load_image",
     "load_template",

@@ -52,7 +52,7 @@ def variables(table: Table) -> list[int]:
 
 def cofactor(table: Table, cell: int, level: int) -> Table:
     """The function that is left when one neighbour is known."""
-    return table[_INDEX | 1 << cell if level > 0 else _INDEX & ~(1 << cell)]
+    return table.take(_INDEX | 1 << cell if level > 0 else _INDEX & ~(1 << cell))
 
 
 def minimise(table: Table) -> list[Product]:

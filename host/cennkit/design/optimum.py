@@ -30,13 +30,13 @@ def most_robust(rules: Rules, values: ValueSets, above: Fraction = Fraction()) -
     This is Dinkelbach's iteration: a template beats D exactly when its γ − D·‖T‖ is positive,
     and an integer program maximises that. Rules join the program only once they are violated.
     """
-    entries = np.flatnonzero(rules.support)
+    entries = np.flatnonzero(rules.support).tolist()
     allowed = [_allowed(rules, entry, values[entry]) for entry in entries]
     if not all(allowed):
         return None
     program = _Program(allowed)
-    rows = rules.situations[:, entries] * rules.signs[:, None]
-    leak = rules.situations[:, CENTRE] * rules.signs
+    rows = (rules.situations[:, entries] * rules.signs[:, None]).astype(float)
+    leak = (rules.situations[:, CENTRE] * rules.signs).astype(float)
 
     # The mean rule is a fair guess at the template, and so at which rules will be tight.
     active = np.argsort(rows @ rows.mean(axis=0), kind="stable")[:_RULES_A_ROUND]
@@ -71,7 +71,7 @@ class _Program:
     def __init__(self, allowed: Sequence[Sequence[Fraction]]) -> None:
         self.lowest = np.array([values[0] for values in allowed], dtype=float)
         steps: list[tuple[int, Fraction, int]] = []
-        ordered = []
+        ordered: list[int] = []
         for entry, values in enumerate(allowed):
             gaps = [high - low for low, high in pairwise(values)]
             if len(set(gaps)) == 1:
@@ -101,7 +101,7 @@ class _Program:
         solution = milp(
             float(price) * self.magnitudes.sum(axis=0) - self.margin,
             constraints=[*self.fixed, obeyed],
-            integrality=np.arange(len(self.margin)) < self.integers,
+            integrality=(np.arange(len(self.margin)) < self.integers).astype(int),
             bounds=self.bounds,
             options={"mip_rel_gap": 0},
         )

@@ -153,7 +153,7 @@ class Dynamics:
         return Rules(table, outcomes(vector, table), support, one_way=bool(self.direction))
 
 
-def dynamics(vectors: Sequence[Weights], start: Pairs, boundary: object) -> Dynamics:
+def dynamics(vectors: Sequence[Weights] | Weights, start: Pairs, boundary: object) -> Dynamics:
     """For an array whose cells each have one of `vectors`."""
     ring: Pairs = frozenset((b, b) for b in (-1, 1) if b == boundary)
     saturated = start <= ANY_STATE
@@ -170,9 +170,7 @@ def dynamics(vectors: Sequence[Weights], start: Pairs, boundary: object) -> Dyna
 
     direction = colours.pop()
     reached = start
-    while (
-        new := {p for p in _changes(vectors, start, reached | ring) if p[1] == direction} - reached
-    ):
+    while new := _changes(vectors, start, reached | ring) - reached:
         reached |= new
     return Dynamics(start, reached, reached | ring, direction)
 

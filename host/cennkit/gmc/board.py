@@ -26,6 +26,16 @@ _OTHER_GAPS = (0.7, 1.5, 3.1, 6.3)
 """In τ. Two captures of an oscillation can agree by chance, but not at all of these distances."""
 
 
+def run_timing(chip: Chip, duration: float, gap: float, clock_hz: float) -> Timing:
+    """A full sample phase, then captures after `duration` and `gap` more, both in τ."""
+    seconds = (
+        _SAMPLE_TIME_CONSTANTS * chip.analog.acquire_seconds,
+        duration * chip.analog.tau_seconds,
+        gap * chip.analog.tau_seconds,
+    )
+    return Timing(*(max(1, math.ceil(s * clock_hz)) for s in seconds))
+
+
 def check_identity(controller: Controller, chip: Chip, chips: Size) -> None:
     """Refuse a board that says it was built for another chip or size."""
     if not isinstance(controller, Identifies):
@@ -96,14 +106,8 @@ class BoardDriver:
         return registers[..., : len(WEIGHTS)]
 
     def timing(self, duration: float, gap: float) -> Timing:
-        """A full sample phase, then captures after `duration` and `gap` more, both in τ."""
-        analog = self.chip.analog
-        seconds = (
-            _SAMPLE_TIME_CONSTANTS * analog.acquire_seconds,
-            duration * analog.tau_seconds,
-            gap * analog.tau_seconds,
-        )
-        return Timing(*(max(1, math.ceil(s * self.clock_hz)) for s in seconds))
+        """`run_timing` at this board's clock."""
+        return run_timing(self.chip, duration, gap, self.clock_hz)
 
     def capture(self, timing: Timing) -> tuple[Mask, Mask]:
         """Run with the registers as they are. Returns the black cells at both captures."""

@@ -10,6 +10,7 @@ from cennkit.model.backend import Job, Result
 from cennkit.model.errors import CheckFailed
 from cennkit.model.image import Floats
 from cennkit.model.size import Size
+from cennkit.model.state import StateLike
 from cennkit.model.template import Template
 from cennkit.solver.final import final_output
 from cennkit.solver.network import Network
@@ -40,8 +41,8 @@ class WrongImage(CheckFailed):
 def compare_with_ideal(
     result: Result, job: Job, program: Program, u: Floats, x0: Floats, cells: Size
 ) -> None:
-    def settle(template: Template, u: Floats, x0: Floats | None = None) -> Floats:
-        u, x0 = template.prepare(u, x0)
+    def settle(template: Template, u: Floats, state: StateLike = None) -> Floats:
+        u, x0 = template.prepare(u, state)
         return final_output(Network.of(template, u), x0)
 
     ideal = (

@@ -28,6 +28,12 @@ from cennkit.storage.text import PathName
 MAX_CELLS = Size(1024, 1024)
 
 
+def check_board_size(chip: Chip, chips: Size) -> None:
+    largest = chip.chips_for(MAX_CELLS)
+    if chips.rows > largest.rows or chips.cols > largest.cols:
+        raise InputError(f"a board of {chips} chips is past the limit of {largest}")
+
+
 class GmcDevice(Backend):
     """A board of gm-C chips behind a controller.
 
@@ -119,9 +125,7 @@ class GmcDevice(Backend):
     def _open(self, chips: Size) -> BoardDriver:
         if self._board and self._board.chips == chips:
             return self._board
-        largest = self.chip.chips_for(MAX_CELLS)
-        if chips.rows > largest.rows or chips.cols > largest.cols:
-            raise InputError(f"a board of {chips} chips is past the limit of {largest}")
+        check_board_size(self.chip, chips)
         if self._max_chips and chips.area > self._max_chips:
             raise InputError(
                 f"this needs {chips} chips, and the limit here is {self._max_chips}; "

@@ -48,13 +48,13 @@ def execute(
 
     def run_pass(one: Pass, u: Levels, x0: Levels) -> Levels:
         def run_window(window: Window, start: Levels) -> Levels:
-            load = _load(program, one, window, zones, window.cut(u, _outside(program)), start)
+            load = make_load(program, one, window, zones, window.cut(u, outside(program)), start)
             return np.where(run(load), 1, -1).astype(np.int8)
 
         placed = placings[id(one)]
         alone = len(placed) == 1 and _on_ring(program)
         repeat = one.propagation == "one-way" and not alone
-        output = sweep(placed, x0, _outside(program), run_window, repeat=repeat)
+        output = sweep(placed, x0, outside(program), run_window, repeat=repeat)
         advance(1)
         return output
 
@@ -99,19 +99,20 @@ def _on_ring(program: Program) -> bool:
     return not isinstance(program.boundary, str)
 
 
-def _outside(program: Program) -> Boundary:
+def outside(program: Program) -> Boundary:
     """What lies beyond the image. A grey boundary has joined the bias, and any level will do."""
     return program.boundary if isinstance(program.boundary, str) else round(program.boundary)
 
 
 def _reach(chip: Chip, one: Pass, *, feedback_only: bool = False) -> tuple[int, int]:
-    used = chip.values(one.codes)[:, : 9 if feedback_only else 18].reshape(-1, 3, 3).any(axis=0)
-    return int(used[::2].any()), int(used[:, ::2].any())
+    used = chip.values(one.codes)[:, : 9 if feedback_only else 18].reshape(-1, 3, 3)
+    return int(used[:, ::2].any()), int(used[..., ::2].any())
 
 
-def _load(
+def make_load(
     program: Program, one: Pass, window: Window, zones: ZoneMap, u: Levels, x0: Levels
 ) -> Load:
+    """The load for one window of a pass; `u` and `x0` are what lies under the board."""
     chip = program.chip
     # Spare cells hold their x(0) by self-feedback alone; those at 0 have every group off.
     off = chip.reset_codes[:-2]
@@ -130,12 +131,12 @@ def _load(
         "none": (1, 16),
         "one-way": (across, 4 * (area + across)),
     }.get(one.propagation, (across, 64 * across))
-    outside = _outside(program)
+    ring = outside(program)
     return Load(
         weights=weights,
         u=u,
         x0=x0,
-        boundary=-1 if isinstance(outside, str) else int(outside),
+        boundary=-1 if isinstance(ring, str) else int(ring),
         active=window.inner,
         duration=2 * usual * one.time_per_cell + 2,
         gap=max(_QUIET, 4 * one.time_per_cell),

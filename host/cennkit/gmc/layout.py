@@ -5,6 +5,7 @@ All orders are orders of sending, so the first bit travels to the far end of the
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,6 +61,12 @@ class Layout:
         """Which of the 21 registers lie in `chain`."""
         return [REGISTERS.index(f.register) for f in self.chip.chains[chain] if f.register]
 
+    def word_starts(self, chain: Chain) -> NDArray[np.intp]:
+        """For each cell, row by row, how many bits of `chain` are sent before its word."""
+        starts = np.empty(self.cells.area, np.intp)
+        starts[self.order] = self._words(np.arange(self.length(chain)))[..., 0]
+        return starts
+
     def pack(self, chain: Chain, registers: Codes) -> Bits:
         """The bits to send so that `chain` holds its share of `registers`."""
         sent = registers.reshape(-1, len(REGISTERS))[self.order]
@@ -85,7 +92,7 @@ class Layout:
     def reset_registers(self) -> Codes:
         return np.tile(self.chip.reset_codes, (*self.cells, 1))
 
-    def _words(self, bits: Bits) -> Bits:
+    def _words(self, bits: NDArray[Any]) -> NDArray[Any]:
         """A view of `bits` with shape (chips, cells a chip, bits a cell)."""
         before, after = self.chip.spare_bits
         by_chip = bits.reshape(self.chips.area, -1)

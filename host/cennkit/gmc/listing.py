@@ -57,8 +57,8 @@ def summary(program: "Program") -> dict[str, Any]:
         "pairs": sorted(program.pairs),
         "passes": [
             {
-                **_matrices(program.chip.values(one.codes)[cells]),
-                "codes": _matrices(one.codes[cells]),
+                **matrices(program.chip.values(one.codes)[cells]),
+                "codes": matrices(one.codes[cells]),
                 "robustness": float(one.robustness),
                 "u": one.u,
                 "x0": one.x0,
@@ -72,7 +72,8 @@ def summary(program: "Program") -> dict[str, Any]:
     }
 
 
-def _matrices(entries: NDArray[Any]) -> dict[str, Any]:
+def matrices(entries: NDArray[Any]) -> dict[str, Any]:
+    """Vectors of 19 weights or codes, as nested lists under "A", "B" and "z"."""
     square = (*entries.shape[:-1], 3, 3)
     return {
         "A": entries[..., FEEDBACK].reshape(square).tolist(),

@@ -30,7 +30,7 @@ def zone_map(zones: Zones, shape: tuple[int, ...]) -> ZoneMap:
             "this program needs an image of at least 2x2; run the template itself on this one"
         )
     rows, cols = (np.array([0, *[1] * (side - 2), 2]) for side in shape)
-    return 3 * rows[:, None] + cols
+    return np.asarray(3 * rows[:, None] + cols)
 
 
 def fold_boundary(vectors: Weights, boundary: float) -> Weights:

@@ -35,8 +35,8 @@ class Window:
         rows, cols = (np.arange(span.start, span.stop) for span in (self.rows, self.cols))
         height, width = image.shape
         if boundary == "periodic":
-            return image[rows[:, None] % height, cols % width]
-        part = image[rows.clip(0, height - 1)[:, None], cols.clip(0, width - 1)]
+            return np.asarray(image[rows[:, None] % height, cols % width])
+        part: Grid = image[rows.clip(0, height - 1)[:, None], cols.clip(0, width - 1)]
         if boundary != "zero-flux":
             part[(rows < 0) | (rows >= height)] = boundary
             part[:, (cols < 0) | (cols >= width)] = boundary

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO, TextIOWrapper
 from os import PathLike
 from pathlib import Path
 
@@ -12,15 +13,20 @@ PathName = str | PathLike[str]
 MAX_BYTES = 1 << 20
 
 
-def read_text(path: PathName, limit: int = MAX_BYTES) -> str:
-    """The file as UTF-8 with `\\n` line ends. Other bytes, as in old comments, become U+FFFD."""
+def read_bytes(path: PathName, limit: int = MAX_BYTES) -> bytes:
     try:
-        if Path(path).stat().st_size > limit:
-            raise InputError(f"{path} is larger than the limit of {limit >> 20} MB")
-        with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(limit)
+        with Path(path).open("rb") as file:
+            content = file.read(limit + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if len(content) > limit:
+        raise InputError(f"{path} is larger than the limit of {limit >> 20} MB")
+    return content
+
+
+def read_text(path: PathName, limit: int = MAX_BYTES) -> str:
+    """The file as UTF-8 with `\\n` line ends. Other bytes, as in old comments, become U+FFFD."""
+    text = TextIOWrapper(BytesIO(read_bytes(path, limit)), "utf-8-sig", "replace").read()
     if "\0" in text:
         raise InputError(f"{path} is binary or UTF-16; save it as UTF-8 text")
     return text

@@ -73,7 +73,7 @@ def uncoupled_passes(
         everywhere = [recipes.get(zone, recipes[min(recipes)]) for zone in range(len(functions))]
         for k, route in enumerate(routes):
             optima = [recipe[k][0] for recipe in everywhere]
-            start = "image" if isinstance(route.x0, str) else float(route.x0)
+            start: State = "image" if isinstance(route.x0, str) else float(route.x0)
             pairs = assumed_pairs("input") if route.x0 == route.u else assumed_pairs(start)
             partial = route.result == "output" and len(groups) > 1
             only = tuple(recipes) if partial else None

@@ -1,0 +1,1 @@
+"""Codes for other people's firmware: exporting programs, and decoding register dumps."""

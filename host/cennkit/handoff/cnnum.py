@@ -1,0 +1,87 @@
+"""An assembled analogic program, as a bundle."""
+
+from typing import Any
+
+import numpy as np
+
+from cennkit.cnnum.assembler import Assembly
+from cennkit.handoff.bundle import Bundle, Table
+from cennkit.model.errors import NotRealisable
+
+KIND = 2
+
+_OPERATIONS = ("load", "run", "copy", "logic", "count", "if", "while", "repeat", "else", "end")
+_BOUNDARIES = ("fixed", "zero-flux", "periodic")
+_MEMORIES = ("target", "input", "state", "bias", "freeze", "a", "b")
+_COLUMNS = ("operation", *_MEMORIES, "slot", "state_level", "bias_code")
+_COLUMNS += ("boundary", "boundary_level", "argument", "partner")
+
+
+def cnnum_bundle(assembly: Assembly) -> Bundle:
+    machine, summary = assembly.machine, assembly.summary()
+    counters = assembly.program.counters
+
+    def memory(place: object) -> int:
+        """LAMs are numbered first, and then LLMs."""
+        if not isinstance(place, str):
+            return -1
+        return int(place[3:]) + machine.lams * place.startswith("LLM")
+
+    def level(value: object) -> int:
+        return round(value / machine.storage_step) if isinstance(value, int | float) else 0
+
+    def row(step: dict[str, Any]) -> list[int]:
+        routing, boundary = step["routing"], step.get("boundary")
+        routing = routing | {"a": routing.get("a", routing.get("source"))}
+        return [
+            _OPERATIONS.index(step["operation"]),
+            *(memory(routing.get(name)) for name in _MEMORIES),
+            step.get("slot", -1),
+            level(routing.get("state")),
+            step["codes"]["bias"] if "codes" in step else 0,
+            _BOUNDARIES.index(boundary) if isinstance(boundary, str) else 0,
+            level(boundary),
+            _argument(step, counters),
+            step.get("partner", -1),
+        ]
+
+    instructions = np.array([row(step) for step in summary["instructions"]])
+    slots = np.reshape(summary["slots"], (-1, 19))
+    return Bundle(
+        {
+            "format": 1,
+            "kind": KIND,
+            "lams": machine.lams,
+            "llms": machine.llms,
+            "storage_bits": machine.storage_bits,
+            "slot_count": len(slots),
+            "instruction_count": len(instructions),
+            "output": memory(summary["output"]),
+        },
+        {
+            "slots": Table("The codes of each template: A row by row, B, and z.", slots),
+            "instructions": Table("Operations and their routing.", instructions, _COLUMNS),
+        },
+        {f"op_{name}": index for index, name in enumerate(_OPERATIONS)},
+        {
+            "name": assembly.program.name,
+            "listing": [step["text"] for step in summary["instructions"]],
+            "counters": counters,
+            "machine": summary["machine"],
+        },
+    )
+
+
+def _argument(step: dict[str, Any], counters: list[str]) -> int:
+    match step["operation"]:
+        case "load" if step["image"] == "bias":
+            raise NotRealisable(
+                "a template's own bias map cannot be exported; load it as the state"
+            )
+        case "load":
+            return int(step["image"] == "state")
+        case "count":
+            return counters.index(step["counter"])
+        case "if" | "while":
+            return int((step["signal"] == "all") + 2 * step["negated"])
+    return int(step.get("table", step.get("times", 0)))

@@ -1,0 +1,62 @@
+"""Writing a program for firmware that has no Python. docs/export.md describes the files."""
+
+import math
+from collections.abc import Mapping
+from fractions import Fraction
+from pathlib import Path
+
+from cennkit import cnnum
+from cennkit.gmc.chip import Chip
+from cennkit.gmc.compiler.front import compile
+from cennkit.gmc.controller import CLOCK_HZ
+from cennkit.gmc.driver import check_board_size
+from cennkit.gmc.profile import DieProfile
+from cennkit.handoff.bundle import WRITERS
+from cennkit.handoff.cnnum import cnnum_bundle
+from cennkit.handoff.gmc import gmc_bundle
+from cennkit.model.backend import Job
+from cennkit.model.errors import InputError
+from cennkit.model.size import Size
+from cennkit.storage.atomic import replacing
+from cennkit.storage.text import PathName
+
+_BY_SUFFIX = {".h": "c", ".bin": "bin", ".memh": "memh", ".mem": "memh", ".json": "json"}
+
+
+def export(
+    job: Job,
+    path: PathName,
+    *,
+    format: str | None = None,
+    chips: Size | tuple[int, int] | str | None = None,
+    size: Size | tuple[int, int] | str | None = None,
+    clock_hz: float = CLOCK_HZ,
+    chip: Chip | PathName | None = None,
+    exact: bool = False,
+    min_robustness: Fraction | float | str | None = None,
+    profile: DieProfile | PathName | None = None,
+    machine: cnnum.Machine | PathName | None = None,
+) -> Mapping[str, int]:
+    """Write `job` as "c", "bin", "memh" or "json", and return the file's constants.
+
+    An analogic program, or any job with a `machine`, is for the CNN Universal Machine. Anything
+    else is compiled for a board of `chips`, and an image of `size` or else of the whole board.
+    """
+    format = format or _BY_SUFFIX.get(Path(path).suffix.lower())
+    if format not in WRITERS:
+        raise InputError(f"cannot tell the format of {path}; give --format {'|'.join(WRITERS)}")
+    if machine is not None or isinstance(job, cnnum.Program):
+        machine = machine or "cnnum"
+        bundle = cnnum_bundle(cnnum.assemble(cnnum.as_program(job, machine), machine, exact=exact))
+    else:
+        if not 1 <= clock_hz < math.inf:
+            raise InputError(f"the clock is {clock_hz:g} Hz; give its frequency, such as 12e6")
+        if chips is None:
+            raise InputError("the bits depend on the board; give its size, as in --chips 2x2")
+        program = compile(job, chip, exact=exact, min_robustness=min_robustness, profile=profile)
+        board = Size.parse(chips)
+        check_board_size(program.chip, board)
+        bundle = gmc_bundle(program, board, None if size is None else Size.parse(size), clock_hz)
+    with replacing(path) as scratch:
+        scratch.write_bytes(WRITERS[format](bundle, Path(path).stem))
+    return bundle.constants
