@@ -143,7 +143,7 @@ templates = st.builds(
     state=st.floats(-1, 1) | st.sampled_from(["input", "image"]),
     boundary=st.floats(-1, 1) | st.sampled_from([0, "zero-flux", "periodic"]),
     binary=st.booleans(),
-    name=st.text(),
+    name=st.text() | st.just("\0"),
     description=st.text() | st.just("two\ncurrent: 5\n%Setting: IniState:0"),
 )
 
@@ -156,8 +156,9 @@ def test_a_saved_template_loads_equal(tmp_path_factory, suffix, template):
     assert load_template(path) == template
 
 
-def test_a_function_is_saved_as_toml_only(tmp_path):
-    function = BooleanFunction("c & ~(n | s)", boundary=1)
+@pytest.mark.parametrize("expression", ["c & ~(n | s)", 2**511 + 5])
+def test_a_function_is_saved_as_toml_only(tmp_path, expression):
+    function = BooleanFunction(expression, boundary=1)
     save_template(tmp_path / "f.toml", function)
     assert load_template(tmp_path / "f.toml") == function
     with pytest.raises(InputError, match="as .toml"):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from cennkit import InputError, Template, connect
+from cennkit import InputError, Template, connect, load_template, save_template
 from tests.files.samples import BODY, HEADER, LOPSIDED, TEXTS, A, B, load, weights
 
 
@@ -58,6 +58,8 @@ def test_an_unreadable_boundary_is_refused_unless_the_user_gives_one(tmp_path):
 def test_a_template_that_lacks_its_map_loads_but_does_not_run(tmp_path, key, words):
     text = f"%Setting: Input:P1, IniState:0, {key}:P2\ncontrol 0 0 0 0 .5 0 0 0 0"
     template = load(tmp_path, "t.tem", text, boundary=1)
+    save_template(tmp_path / "copy.tem", template)
+    template = load_template(tmp_path / "copy.tem")
     assert template.B[1, 1] == 0.5
     with connect("ideal") as ideal:
         with pytest.raises(InputError, match=words):
