@@ -6,6 +6,8 @@
 Pictures are bool arrays, True for black. Everything outside a picture is white.
 """
 
+from itertools import count, takewhile
+
 import numpy as np
 from scipy import ndimage
 
@@ -38,8 +40,8 @@ def spiral(shape):
     row, col, down, right = 0, 0, 0, 1
     black[0, 0] = True
     rows, cols = shape
-    lengths = [cols - 1] + [n - 1 - 2 * i for i in range(max(shape)) for n in (rows, cols)]
-    for length in lengths[: next(i for i, n in enumerate(lengths + [0]) if i and n <= 0)]:
+    inward = (side - 1 - 2 * turn for turn in count() for side in (rows, cols))
+    for length in [cols - 1, *takewhile(lambda n: n > 0, inward)]:
         for _ in range(length):
             row, col = row + down, col + right
             black[row, col] = True
@@ -70,9 +72,9 @@ def expected(name, image, state=None):
 
 def _markers(picture, rng):
     """One pixel in each of about half of the objects, and in at least one."""
-    labels, count = ndimage.label(picture)
+    labels, objects = ndimage.label(picture)
     markers = np.zeros(picture.shape, bool)
-    for label in rng.permutation(count)[: (count + 1) // 2] + 1:
+    for label in rng.permutation(objects)[: (objects + 1) // 2] + 1:
         markers.flat[rng.choice(np.flatnonzero(labels == label))] = True
     return markers
 

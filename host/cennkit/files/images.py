@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
-from PIL import Image
 
 from cennkit.files.arrays import read_npy
-from cennkit.files.bitmaps import darkness, open_bitmap
+from cennkit.files.bitmaps import darkness, open_bitmap, write_bitmap
 from cennkit.model.errors import InputError
 from cennkit.model.image import Floats, Mask, as_image, is_bipolar
 from cennkit.storage.atomic import replacing
@@ -71,12 +70,11 @@ def save_image(path: PathName, image: ArrayLike) -> None:
             rows = np.where(values > 0, "#", ".")
             scratch.write_text("".join("".join(row) + "\n" for row in rows))
         elif suffix == ".pbm":
-            Image.fromarray(values < 0).save(scratch)
+            write_bitmap(scratch, values < 0)
+        elif depth <= 8:
+            write_bitmap(scratch, _levels(values, 8).astype(np.uint8))
         else:
-            levels = _levels(values, max(depth, 8))
-            Image.fromarray(levels.astype(np.uint8 if depth <= 8 else np.uint16)).save(
-                scratch, lossless=True
-            )
+            write_bitmap(scratch, _levels(values, 16).astype(np.uint16))
 
 
 def _levels(values: Floats, bits: int) -> Floats:

@@ -4,17 +4,18 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeGuard
 
 import numpy as np
 import tomli_w
 from pydantic import AfterValidator, StrictBool
 
-from cennkit.files.arrays import read_npz
+from cennkit.files.arrays import read_npy, read_npz
 from cennkit.files.images import load_image
 from cennkit.files.regions import load_labels, template_from_labels
 from cennkit.model.errors import InputError
 from cennkit.model.function import BooleanFunction
+from cennkit.model.image import Floats
 from cennkit.model.template import Template
 from cennkit.storage.atomic import replacing
 from cennkit.storage.schema import Format, Schema, parse_toml, validate
@@ -68,19 +69,23 @@ class _Regions(_Job):
 
 
 def parse_document(
-    text: str, folder: Path, find: Callable[[str], Template], overrides: Mapping[str, Any]
+    text: str, folder: Path, find: Callable[[str, Path], Template], overrides: Mapping[str, Any]
 ) -> Template | BooleanFunction:
     """A TOML file in `folder`. `find` gives the template that one of its regions names."""
-    _refuse_decimal_commas(text)
+    refuse_decimal_commas(text)
     document = _spelt(parse_toml(text))
     if "rules" in document:
         raise InputError("this is a design task; `cennkit design` makes a template from it")
     if "function" in document:
         task = validate(_Function, document)
-        return BooleanFunction(task.function, **task.given("function", "binary"))
-    state = document.get("state")
-    if isinstance(state, str) and re.search(r"\.[A-Za-z]\w+$", state):
+        is_table = re.fullmatch(r"0x[0-9A-Fa-f]{1,128}", task.function)
+        expression = int(task.function, 16) if is_table else task.function
+        return BooleanFunction(expression, **task.given("function", "binary"))
+    state, bias = document.get("state"), document.get("z")
+    if _names_a_file(state):
         document["state"] = load_image(folder / state)
+    if _names_a_file(bias):
+        document["z"] = _load_bias(folder / bias)
     if "cells" in document:
         cells = validate(_Cells, document)
         with naming(cells.cells):
@@ -89,7 +94,9 @@ def parse_document(
         file = validate(_Regions, document)
         labels = load_labels(folder / file.labels) if isinstance(file.labels, str) else file.labels
         settings = file.given("labels", "regions") | dict(overrides)
-        return template_from_labels(labels, _regions(file.regions, find), **settings)
+        return template_from_labels(
+            labels, _regions(file.regions, lambda name: find(name, folder)), **settings
+        )
     return template_from_table(document)
 
 
@@ -111,7 +118,7 @@ def write_archive(path: PathName, template: Template) -> None:
 
 def format_document(job: Template | BooleanFunction) -> str:
     """The text of a TOML file, with each row of a matrix on one line."""
-    lines = []
+    lines = [f"# {one_line(note)}\n" for note in getattr(job, "notes", ())]
     for key, value in _table(job).items():
         if isinstance(value, np.ndarray):
             rows = "".join(f"    {json.dumps(list(map(tidy, row)))},\n" for row in value)
@@ -119,6 +126,16 @@ def format_document(job: Template | BooleanFunction) -> str:
         elif value != "":
             lines.append(tomli_w.dumps({key: tidy(value) if isinstance(value, float) else value}))
     return "".join(lines)
+
+
+def format_function(function: BooleanFunction) -> str:
+    """Its expression, or its truth table in hexadecimal, as TOML's integers are too short."""
+    return function.expression if isinstance(function.expression, str) else hex(function.expression)
+
+
+def one_line(text: str) -> str:
+    """Text that cannot break out of a comment."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
 
 
 def tidy(number: float) -> float:
@@ -129,8 +146,20 @@ def tidy(number: float) -> float:
 def _table(job: Template | BooleanFunction) -> dict[str, Any]:
     heading = {"format": 1, "name": job.name, "description": job.description}
     if isinstance(job, BooleanFunction):
-        return heading | {"function": job.expression, "boundary": job.boundary}
+        return heading | {"function": format_function(job), "boundary": job.boundary}
     return heading | {k: getattr(job, k) for k in ("A", "B", "z", "state", "boundary", "binary")}
+
+
+def _names_a_file(value: object) -> TypeGuard[str]:
+    return isinstance(value, str) and bool(re.fullmatch(r"[^\0]+\.[A-Za-z]\w+", value))
+
+
+def _load_bias(path: Path) -> Floats:
+    """Unlike an image's, the values of a `.npy` map may lie outside [−1, 1]."""
+    if path.suffix.lower() != ".npy":
+        return load_image(path)
+    with naming(path):
+        return read_npy(path)
 
 
 def _spelt(table: Mapping[str, Any]) -> dict[str, Any]:
@@ -159,18 +188,15 @@ def _regions(table: Mapping[str, Any], find: Callable[[str], Template]) -> dict[
     return regions
 
 
-def _refuse_decimal_commas(text: str) -> None:
-    """`[0,5, 1, 0,5]` is valid TOML, but five numbers where its writer meant three."""
+def refuse_decimal_commas(text: str) -> None:
+    """`[0,5, 1, 0,5]` is valid TOML and JSON, but five numbers where its writer meant three."""
     for number, line in enumerate(text.split("\n"), 1):
-        code = re.split("[#\"']", line)[0]
+        code = re.sub(r"\"[^\"]*\"|'[^']*'|#.*", "", line)
         rows = [re.split(r",\s+", row.strip(", ")) for row in re.findall(r"\[([^][]*)", code)]
-        suspects = [row for row in rows if len(row) in (3, 5, 7)]
-        if "[" not in code and "{" not in code and "=" in code:
-            suspects.append([code.partition("=")[2].strip()])
-        for row in suspects:
-            for entry in row:
-                if re.fullmatch(r"[-+]?\d+,\d+", entry):
-                    raise InputError(
-                        f"line {number}: {entry} looks like a decimal comma; "
-                        f"write {entry.replace(',', '.')}"
-                    )
+        entries = [entry for row in rows if len(row) in (3, 5, 7) for entry in row]
+        for entry in entries + re.findall(r"[=:]\s*([-+\d,]+\d)", code):
+            if re.fullmatch(r"[-+]?\d+,\d+", entry):
+                raise InputError(
+                    f"line {number}: {entry} looks like a decimal comma; "
+                    f"write {entry.replace(',', '.')}, or put a space after the comma"
+                )

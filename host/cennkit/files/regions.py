@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from cennkit.files.arrays import read_npy
 from cennkit.files.bitmaps import open_bitmap
+from cennkit.files.drives import ignores_state
 from cennkit.files.images import load_image
 from cennkit.model.errors import InputError
 from cennkit.model.image import check_shape
@@ -66,7 +67,7 @@ def template_from_labels(
             raise InputError(f"the labels' templates differ in `{key}`; give one for the whole")
         settings[key] = values.pop()
     if settings.get("state") is None:
-        settings["state"] = _joint_state(used, index)
+        settings["state"] = _joint_state(used, index, settings["binary"])
     settings.setdefault("notes", tuple(dict.fromkeys(n for t in used for n in t.notes)))
 
     radius = max(template.radius for template in used)
@@ -76,17 +77,18 @@ def template_from_labels(
     return Template(feedback[index], control[index], bias[index], **settings)
 
 
-def _joint_state(used: list[Template], index: NDArray[np.intp]) -> State:
-    """One x(0) that starts every region as its own template would, or else "image" to ask."""
-    listening = [t for t in used if not _forgets_its_state(t)] or used[:1]
-    states = [t.state for t in listening]
-    if all(not isinstance(s, np.ndarray) and s == states[0] for s in states):
+def _joint_state(used: list[Template], index: NDArray[np.intp], binary: bool) -> State:
+    """One x(0) that starts every region as its own template would."""
+    matters = [not ignores_state(template) for template in used]
+    states = [t.state for t, needed in zip(used, matters, strict=True) if needed] or [used[0].state]
+    if all(not isinstance(state, np.ndarray) and state == states[0] for state in states):
         return states[0]
-    if all(isinstance(state, float) for state in states):
-        return np.array([t.state if isinstance(t.state, float) else 0 for t in used], float)[index]
-    return "image"
-
-
-def _forgets_its_state(template: Template) -> bool:
-    """Whether the cells end the same from any x(0): so they do if dx/dt falls as x rises."""
-    return not template.coupled and bool(template.A[template.radius, template.radius] < 1)
+    # A binary template thresholds its state, which would turn 0 into white.
+    if all(isinstance(state, float) and (abs(state) == 1 or not binary) for state in states):
+        starts = [t.state if needed else states[0] for t, needed in zip(used, matters, strict=True)]
+        return np.array(starts, float)[index]
+    listed = ", ".join(dict.fromkeys("a picture" if np.ndim(s) else str(s) for s in states))
+    raise InputError(
+        f"the labels' templates start from different states ({listed}); "
+        "give a `state` image in which each region starts as it needs to"
+    )

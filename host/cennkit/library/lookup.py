@@ -2,7 +2,9 @@
 
 import difflib
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
 
 from cennkit.files.templates import read_job
 from cennkit.library.catalogue import catalogue
@@ -31,15 +33,32 @@ def load_template(
     """
     given = {"state": state, "boundary": boundary, "binary": binary}
     overrides = {key: value for key, value in given.items() if value is not None}
-    if isinstance(source, str) and _is_name(source) and not os.path.isfile(source):  # noqa: PTH113
-        job: Job = _builtin(source)
-    else:
-        job = read_job(source, overrides, _builtin)
+
+    def region(name: str, folder: Path) -> Template:
+        found = _find(name, folder, overrides, _refuse_nesting)
+        if not isinstance(found, Template):
+            raise InputError(f"{name} is not a single template")
+        return found
+
+    job = _find(source, Path(), overrides, region)
     return job.replace(**overrides) if overrides else job
 
 
-def _is_name(source: str) -> bool:
-    return not any(mark in source for mark in "./\\")
+def _find(
+    source: PathName,
+    folder: Path,
+    overrides: Mapping[str, Any],
+    region: Callable[[str, Path], Template],
+) -> Job:
+    """A file comes before a built-in of the same name, as CNNSim's files have no extension."""
+    bare = isinstance(source, str) and not any(mark in source for mark in "./\\")
+    if bare and not os.path.isfile(folder / source):  # noqa: PTH113 (Path.is_file can raise)
+        return _builtin(str(source))
+    return read_job(folder / source, overrides, region)
+
+
+def _refuse_nesting(name: str, folder: Path) -> Template:
+    raise InputError("a region's template cannot have regions of its own")
 
 
 def _builtin(name: str) -> Template:

@@ -1,0 +1,31 @@
+import click
+
+import cennkit
+from cennkit.cli import options
+from cennkit.cli.report import note, report
+
+
+@click.command("show")
+@click.argument("template")
+@options.settings
+@options.output("Also save it as .toml, .tem or .npz.")
+@options.as_json
+def command(
+    template: str,
+    state: str | None,
+    boundary: str | None,
+    threshold: bool,
+    output: str | None,
+    as_json: bool,
+) -> None:
+    """Print a template, or convert it to another format.
+
+    TEMPLATE is a built-in name, a template, task or program file, or LIBRARY.m:NAME.
+    """
+    from cennkit.library.summary import describe, summarise
+
+    job = options.load_job(template, state, boundary, threshold)
+    if output is not None:
+        cennkit.save_template(output, job)
+        note(f"wrote {output}")
+    report(as_json, summarise(job) if as_json else {}, describe(job))

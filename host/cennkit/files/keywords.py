@@ -1,0 +1,78 @@
+"""Text made of keywords, each followed by its numbers, as in `.tem` and CNNSim files."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cennkit.model.errors import InputError
+from cennkit.model.template import Weights
+
+_NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_DECIMAL_COMMA = re.compile(r"[-+]?[0-9]*,[0-9]+([eE][-+]?[0-9]+)?")
+
+
+@dataclass
+class Block:
+    keyword: str
+    """As written; "" for numbers that come before any keyword."""
+    line: int
+    rows: dict[int, list[float]] = field(default_factory=dict)
+    """Its numbers, by the line that they are on."""
+
+    @property
+    def numbers(self) -> list[float]:
+        return [number for row in self.rows.values() for number in row]
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"line {self.line}: {problem}")
+
+    def scalar(self) -> float:
+        if len(self.numbers) != 1:
+            raise self.error(f"{self.keyword} takes one number, not {len(self.numbers)}")
+        return self.numbers[0]
+
+    def matrix(self, width: int) -> Weights:
+        if len(self.numbers) != width**2:
+            raise self.error(
+                f"{self.keyword} has {len(self.numbers)} numbers, but a neighborhood of "
+                f"radius {width // 2} ({width}x{width}) takes {width**2}"
+            )
+        for line, row in self.rows.items():
+            if len(self.rows) == width and len(row) != width:
+                raise InputError(f"line {line}: this row has {len(row)} numbers, not {width}")
+        return np.reshape(self.numbers, (width, width))
+
+
+def split_blocks(text: str) -> tuple[list[Block], list[tuple[int, str]]]:
+    """The blocks, and each comment with its line number.
+
+    A decimal comma is safe to accept, because every block's numbers are counted.
+    """
+    blocks: list[Block] = []
+    comments = []
+    for line, content in enumerate(text.replace("\x1a", " ").split("\n"), 1):
+        code, *comment = re.split(r"%|^\s*#|//|\bcomment\b", content, maxsplit=1, flags=re.I)
+        comments += [(line, words) for words in comment]
+        for word in re.sub(r"[:=;]", " ", code).replace("−", "-").split():
+            decimal = _DECIMAL_COMMA.fullmatch(word)
+            for token in [word.replace(",", ".")] if decimal else filter(None, word.split(",")):
+                if not _NUMBER.fullmatch(token):
+                    blocks.append(Block(token[:40], line))
+                    continue
+                blocks = blocks or [Block("", line)]
+                blocks[-1].rows.setdefault(line, []).append(float(token))
+    return blocks, comments
+
+
+def keyed(blocks: list[Block], keys: Mapping[str, str], expected: str) -> list[tuple[str, Block]]:
+    """Each block with the key of its keyword.
+
+    All are checked first: a mistyped number reads as a keyword, and cuts its matrix short.
+    """
+    for block in blocks:
+        if block.keyword.lower() not in keys:
+            found = repr(block.keyword) if block.keyword else "numbers with no keyword"
+            raise block.error(f"cannot read {found}; expected a number, {expected}")
+    return [(keys[block.keyword.lower()], block) for block in blocks]
