@@ -33,7 +33,8 @@ def parse_matcnn(text: str, wanted: str, overrides: Mapping[str, Any]) -> Templa
         is_function = assignment.name.endswith(("_a", "_b")) and len(assignment.matrix()) == 1
         if part not in _KEYS or is_function:
             raise InputError(
-                f"line {assignment.line}: non-linear templates ({assignment.name}) are not supported"
+                f"line {assignment.line}: non-linear templates ({assignment.name}) are "
+                "not supported"
             )
         if earlier := last.get(_KEYS[part]):
             setting.notes.append(
