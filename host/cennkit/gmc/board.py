@@ -1,6 +1,5 @@
 """The lower half of the driver: verified register writes, and timed runs."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
@@ -13,6 +12,7 @@ from cennkit.gmc.controller import CLOCK_HZ, BoardRestarted, Controller, Identif
 from cennkit.gmc.execute import Load
 from cennkit.gmc.layout import Layout
 from cennkit.gmc.pins import Bits, Chain
+from cennkit.gmc.timing import attempts, run_timing, still_moving
 from cennkit.model.errors import DeviceError, InputError, NotSettled
 from cennkit.model.image import Mask
 from cennkit.model.size import Size
@@ -20,20 +20,7 @@ from cennkit.model.template import WEIGHTS
 
 T = TypeVar("T")
 
-_SAMPLE_TIME_CONSTANTS = 12
 _RESTARTS = 3
-_OTHER_GAPS = (0.7, 1.5, 3.1, 6.3)
-"""In τ. Two captures of an oscillation can agree by chance, but not at all of these distances."""
-
-
-def run_timing(chip: Chip, duration: float, gap: float, clock_hz: float) -> Timing:
-    """A full sample phase, then captures after `duration` and `gap` more, both in τ."""
-    seconds = (
-        _SAMPLE_TIME_CONSTANTS * chip.analog.acquire_seconds,
-        duration * chip.analog.tau_seconds,
-        gap * chip.analog.tau_seconds,
-    )
-    return Timing(*(max(1, math.ceil(s * clock_hz)) for s in seconds))
 
 
 def check_identity(controller: Controller, chip: Chip, chips: Size) -> None:
@@ -135,24 +122,14 @@ class BoardDriver:
     def run_until_settled(self, load: Load) -> Mask:
         """The chip cannot tell when it has settled, so run for longer until two captures agree."""
         self.load(load)
-        analog = self.chip.analog
-        gaps = [load.gap + extra for extra in (0, *_OTHER_GAPS * load.may_oscillate)]
-        longest = min(load.longest, 0.999 * analog.max_hold_seconds / analog.tau_seconds - gaps[-1])
-        duration = max(min(load.duration, longest), 1)
-        while True:
-            for gap in gaps:
-                first, second = self.capture(self.timing(duration, gap))
+        for timings in attempts(self.chip, load, self.clock_hz):
+            for timing in timings:
+                first, second = self.capture(timing)
                 if (first != second)[load.active].any():
                     break
             else:
                 return second
-            if duration >= longest:
-                limit = "the template" if longest == load.longest else "the offset compensation"
-                raise NotSettled(
-                    f"the outputs were still changing after {duration:.0f} τ, the longest run "
-                    f"that {limit} allows; the network oscillates, or is too slow for this image"
-                )
-            duration = min(4 * duration, longest)
+        raise still_moving(self.chip, load)
 
     def _set_data(self, u: ArrayLike, x0: ArrayLike, boundary: int) -> None:
         levels = np.stack([np.broadcast_to(image, self.cells) for image in (u, x0)], axis=-1)

@@ -75,9 +75,7 @@ def cnnum_bundle(assembly: Assembly) -> Bundle:
 def _argument(step: dict[str, Any], counters: list[str]) -> int:
     match step["operation"]:
         case "load" if step["image"] == "bias":
-            raise NotRealisable(
-                "a template's own bias map cannot be exported; load it as the state"
-            )
+            raise NotRealisable("a bias map cannot be exported; write a program that loads it")
         case "load":
             return int(step["image"] == "state")
         case "count":

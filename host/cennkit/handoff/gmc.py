@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from cennkit.gmc.board import run_timing
 from cennkit.gmc.chip import REGISTERS
 from cennkit.gmc.execute import Load, make_load, outside
 from cennkit.gmc.layout import Layout
 from cennkit.gmc.pins import Chain
 from cennkit.gmc.program import Loop, Program
+from cennkit.gmc.timing import attempts
 from cennkit.gmc.zones import zone_map
 from cennkit.handoff.bundle import Bundle, Table
 from cennkit.model.errors import InputError, NotRealisable
@@ -60,11 +60,8 @@ def gmc_bundle(program: Program, chips: Size, image: Size | None, clock_hz: floa
     loops = {id(s.passes[-1]): s.passes[0] for s in program.steps if isinstance(s, Loop)}
     passes = []
     for one, load in zip(program.passes, loads, strict=True):
-        hold = chip.analog.max_hold_seconds / chip.analog.tau_seconds - load.gap
-        first, longest = (
-            run_timing(chip, min(time, hold), load.gap, clock_hz)
-            for time in (load.duration, load.longest)
-        )
+        schedule = attempts(chip, load, clock_hz)
+        first, longest = schedule[0][0], schedule[-1][0]
         start = (names.index(one.x0), 0) if isinstance(one.x0, str) else (-1, one.x0)
         back = program.passes.index(loops[id(one)]) if id(one) in loops else -1
         routing = (names.index(one.u), *start, names.index(one.result), back)
