@@ -1,5 +1,8 @@
 """`cennkit serve`."""
 
+import signal
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import click
@@ -35,14 +38,12 @@ def serve(no_instruments: bool, write_bench: str | None, as_json: bool, **settin
 
     The board has 2x2 chips unless --chips says otherwise. Ctrl-C or SIGTERM ends it.
     """
-    import signal
-    from contextlib import suppress
-
     from cennkit_firmware.virtual.bench import VirtualBench
 
     # Also for SIGINT, which a shell's background jobs start by ignoring.
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
+        before = signal.signal(number, signal.default_int_handler)
+        click.get_current_context().call_on_close(partial(signal.signal, number, before))
     with (
         suppress(KeyboardInterrupt),
         VirtualBench(instruments=not no_instruments, **options.given(settings)) as bench,

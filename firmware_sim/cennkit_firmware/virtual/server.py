@@ -30,6 +30,7 @@ class Server:
         self._clients: dict[socket.socket, socket.socket] = {}
         """Each client's listener."""
         self._thread = threading.Thread(target=self._serve, name="virtual bench", daemon=True)
+        self._ended = threading.Event()
         self._failure: Exception | None = None
 
     def listen(self, session: Callable[[], Feed], *, exclusive: bool = False) -> int:
@@ -65,8 +66,10 @@ class Server:
 
     def wait(self) -> None:
         """Return only if a model fails, or another thread closes the server."""
-        while self._thread.is_alive():
-            self._thread.join(0.5)  # With no timeout, Windows would not notice Ctrl-C.
+        # An interrupted `join` can mark a live thread as ended, and on Windows a wait with no
+        # timeout does not notice Ctrl-C.
+        while not self._ended.wait(0.5):
+            pass
 
     def close(self) -> None:
         """Close every port, and raise what a model raised, if one did."""
@@ -91,6 +94,7 @@ class Server:
         finally:
             for client in list(self._clients):
                 self._drop(client)
+            self._ended.set()
 
     def _accept(
         self, listener: socket.socket, session: Callable[[], Feed], exclusive: bool

@@ -61,9 +61,9 @@ class Power:
     def on(self) -> Rails:
         """Set the limits, switch on, and wait for the rails. Any failure leaves them off."""
         exit_on_signals()
-        if not self.is_on:
-            self.is_on = True
-            atexit.register(self.off)
+        atexit.unregister(self.off)
+        atexit.register(self.off)
+        self.is_on = True
         return self._apply()
 
     def set_volts(self, volts: float) -> Rails | None:

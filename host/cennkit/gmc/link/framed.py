@@ -28,7 +28,7 @@ from cennkit.gmc.pins import PROBE_BITS, Bits, Chain
 from cennkit.model.errors import DeviceError, InputError
 from cennkit.model.size import Size
 
-_LATENCIES_TO_DEADLINE = 60
+_LATENCIES_TO_DEADLINE = 50
 _LONGEST_BACKOFF = 8
 _PROMPT_RETRIES = 30
 """After so many, damage no longer prompts a retry, so a chattering device is not flooded."""

@@ -21,7 +21,7 @@ class Transport(Protocol):
     byte_seconds: float
     """The time of one byte on the wire."""
     latency: float
-    """How late a reply may be before the request is sent again. 60 of these make a link dead."""
+    """How late a reply may be before the request is sent again. 50 of these make a link dead."""
 
     def send(self, data: bytes) -> None:
         """Queue all of `data`."""

@@ -1,0 +1,197 @@
+"""What every controller must do. Subclass the suites that apply, under pytest.
+
+They need a sound board behind the controller: a real one, or `cennkit_firmware.VirtualBench`.
+"""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+
+import numpy as np
+import pytest
+
+from cennkit.bench.bench import Bench
+from cennkit.gmc.board import BoardDriver
+from cennkit.gmc.chip import Chip, Codes
+from cennkit.gmc.controller import Identifies, Probes
+from cennkit.gmc.pins import Bits, Chain
+from cennkit.model.image import Mask
+from cennkit.model.template import WEIGHTS
+
+
+def only(chip: Chip, weight: str) -> Codes:
+    """The codes that leave every source off but one, which gets its value nearest to 2."""
+    index = WEIGHTS.index(weight)
+    available = chip.sources[index].codes()
+    codes = chip.reset_codes[: len(WEIGHTS)]
+    codes[index] = available[min(available, key=lambda value: abs(value - 2))]
+    return codes
+
+
+def _copy_words(board: BoardDriver, image: Mask) -> dict[Chain, Bits]:
+    """The bits of each chain that make every cell go to `image`."""
+    white, _, black = board.chip.data_codes
+    registers = board.layout.reset_registers()
+    registers[..., : len(WEIGHTS)] = only(board.chip, "B.c")
+    registers[..., len(WEIGHTS)] = np.where(image, black, white)
+    return {chain: board.layout.pack(chain, registers) for chain in board.chip.chains}
+
+
+class OnBench:
+    """The base of the suites that use a whole bench."""
+
+    def open_bench(self) -> AbstractContextManager[Bench]:
+        """Open a bench with the part under test, as in `return open_bench("bench.toml")`."""
+        raise NotImplementedError
+
+    @pytest.fixture
+    def bench(self) -> Iterator[Bench]:
+        with self.open_bench() as bench:
+            yield bench
+
+    @pytest.fixture
+    def board(self, bench: Bench) -> BoardDriver:
+        """Powered and reset."""
+        bench.power_on()
+        bench.identify()
+        return BoardDriver(bench.chip, bench.controller, bench.chips, bench.clock_hz)
+
+    @pytest.fixture
+    def image(self, board: BoardDriver) -> Mask:
+        """Random, with a black first cell and a white last one."""
+        image = np.random.default_rng(0).random(board.cells) < 0.5
+        image[0, 0], image[-1, -1] = True, False
+        return image
+
+    @pytest.fixture
+    def copying(self, board: BoardDriver, image: Mask) -> BoardDriver:
+        """Loaded so that every cell goes from the opposite of `image` to `image`."""
+        board.write_codes(only(board.chip, "B.c"))
+        board.write_data(np.where(image, 1, -1), np.where(image, -1, 1))
+        return board
+
+
+class ControllerSuite(OnBench):
+    """For every `Controller`."""
+
+    def test_outputs_come_row_by_row_with_black_as_one(
+        self, copying: BoardDriver, image: Mask
+    ) -> None:
+        copying.controller.run(copying.timing(20, 2))
+        for capture in copying.controller.read(image.size):
+            assert capture.dtype == np.uint8
+            assert np.array_equal(capture, image.ravel())
+
+    def test_first_capture_is_the_earlier(self, copying: BoardDriver, image: Mask) -> None:
+        first, second = copying.capture(copying.timing(0, 20))
+        assert np.array_equal(first, ~image)
+        assert np.array_equal(second, image)
+
+    def test_each_run_starts_from_the_initial_state(
+        self, copying: BoardDriver, image: Mask
+    ) -> None:
+        copying.capture(copying.timing(20, 2))
+        assert np.array_equal(copying.capture(copying.timing(0, 0))[1], ~image)
+
+    def test_shifted_bits_act_only_once_latched(self, copying: BoardDriver, image: Mask) -> None:
+        for chain, bits in _copy_words(copying, ~image).items():
+            copying.controller.shift(chain, bits)
+        assert np.array_equal(copying.capture(copying.timing(20, 2))[1], image)
+        for chain in copying.chip.chains:
+            copying.controller.latch(chain)
+        assert np.array_equal(copying.capture(copying.timing(20, 2))[1], ~image)
+
+    def test_bits_can_be_shifted_in_pieces(self, board: BoardDriver, image: Mask) -> None:
+        for chain, bits in _copy_words(board, image).items():
+            for piece in np.split(bits, [1, 2]):
+                board.controller.shift(chain, piece)
+            board.controller.latch(chain)
+        board.controller.run(board.timing(20, 2))
+        assert np.array_equal(board.controller.read(image.size)[1], image.ravel())
+
+    def test_boundary_is_obeyed_and_reset_makes_it_white(self, board: BoardDriver) -> None:
+        """The boundary reaches a corner cell through any source that looks outwards."""
+        chip, controller = board.chip, board.controller
+        edges = {"w": (0, 0), "n": (0, 0), "e": (-1, -1), "s": (-1, -1)}
+        weight = next(
+            name
+            for name in (f"{matrix}.{side}" for matrix in "BA" for side in edges)
+            if max(chip.sources[WEIGHTS.index(name)].codes()) > 0
+        )
+        registers = board.layout.reset_registers()
+        registers[..., : len(WEIGHTS)] = only(chip, weight)
+
+        def corner_is_black() -> bool:
+            for chain in chip.chains:
+                controller.shift(chain, board.layout.pack(chain, registers))
+                controller.latch(chain)
+            controller.run(board.timing(20, 2))
+            return bool(controller.read(board.cells.area)[1].reshape(board.cells)[edges[weight[2]]])
+
+        for level in (1, -1, 1):
+            controller.set_boundary(level)
+            assert corner_is_black() == (level > 0)
+        controller.reset()
+        assert not corner_is_black()
+
+    def test_closing_twice_is_harmless(self, board: BoardDriver) -> None:
+        board.controller.close()
+        board.controller.close()
+
+
+class ReadBackSuite(OnBench):
+    """For a controller whose `shift` returns the bits that come out."""
+
+    def test_chains_return_what_went_in(self, board: BoardDriver) -> None:
+        for chain in board.chip.chains:
+            length = board.layout.length(chain)
+            bits: Bits = np.random.default_rng(1).integers(0, 2, length + 5003, np.uint8)
+            out = board.controller.shift(chain, bits)
+            assert out is not None
+            assert np.array_equal(out[length:], bits[:-length])
+
+    def test_reset_switches_every_group_off(self, copying: BoardDriver) -> None:
+        copying.controller.reset()
+        for chain in copying.chip.chains:
+            words = copying.layout.pack(chain, copying.layout.reset_registers())
+            out = copying.controller.shift(chain, 1 - words)
+            assert out is not None
+            assert np.array_equal(out, words)
+
+
+class IdentifiesSuite(OnBench):
+    """For a controller that `Identifies`. Its bench file should state the board's size."""
+
+    def test_identity_names_the_board(self, board: BoardDriver) -> None:
+        assert isinstance(board.controller, Identifies)
+        identity = board.controller.identify()
+        assert (identity.fingerprint, identity.chips) == (board.chip.fingerprint, board.chips)
+        assert not identity.restarted
+
+    def test_identify_leaves_the_registers_alone(self, copying: BoardDriver, image: Mask) -> None:
+        assert isinstance(copying.controller, Identifies)
+        copying.controller.identify()
+        copying.controller.run(copying.timing(20, 2))
+        assert np.array_equal(copying.controller.read(image.size)[1], image.ravel())
+
+
+class ProbesSuite(OnBench):
+    """For a controller that `Probes`. Its bench needs a meter."""
+
+    def test_probe_picks_a_cell_row_by_row(
+        self, bench: Bench, copying: BoardDriver, image: Mask
+    ) -> None:
+        assert isinstance(bench.controller, Probes)
+        assert bench.meter
+        for cell in (*range(min(image.size, 12)), image.size - 1):
+            bench.controller.probe(cell, copying.timing(1, 1).sample)
+            units = bench.meter.read_volts() / bench.chip.analog.unit_volts
+            assert (units if image.flat[cell] else -units) > 0.25
+
+    def test_latch_stops_a_free_run_and_acts(self, copying: BoardDriver, image: Mask) -> None:
+        controller = copying.controller
+        assert isinstance(controller, Probes)
+        for chain, bits in _copy_words(copying, ~image).items():
+            controller.shift(chain, bits)
+            controller.probe(0, 1)
+            controller.latch(chain)
+        assert np.array_equal(copying.capture(copying.timing(20, 2))[1], ~image)

@@ -1,0 +1,47 @@
+"""Our own controllers and instruments pass the suites that we ship."""
+
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import tomli_w
+
+from cennkit.bench import Bench, open_bench
+from cennkit.conformance import controller, instruments
+from cennkit.model.size import Size
+from cennkit_emulator.gmc import Board, make_die
+from cennkit_firmware import PinController, VirtualBench
+
+
+class TestVirtualBench(
+    controller.ControllerSuite,
+    controller.ReadBackSuite,
+    controller.IdentifiesSuite,
+    controller.ProbesSuite,
+):
+    @contextmanager
+    def open_bench(self):
+        with VirtualBench(pty=True) as served, tempfile.TemporaryDirectory() as folder:
+            document, path = served.describe(), Path(folder, "bench.toml")
+            document["scope"]["timeout"] = 1
+            path.write_text(tomli_w.dumps(document))
+            with open_bench(path) as bench:
+                yield bench
+
+
+class TestSupply(instruments.SupplySuite):
+    open_bench = TestVirtualBench.open_bench
+
+
+class TestMeter(instruments.MeterSuite):
+    open_bench = TestVirtualBench.open_bench
+
+
+class TestScope(instruments.ScopeSuite):
+    open_bench = TestVirtualBench.open_bench
+
+
+class TestPinController(controller.ControllerSuite, controller.ReadBackSuite):
+    def open_bench(self):
+        die, chips = make_die(chip="gmc-wide", seed=5), Size(1, 3)
+        return Bench(die.chip, PinController(die.chip, Board(die, chips)), chips=chips)

@@ -1,0 +1,103 @@
+import json
+import signal
+import socket
+import tomllib
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+import cennkit
+from cennkit.bench import Scpi
+from cennkit.gmc.chip_file import build_chip
+from cennkit_firmware import VirtualBench
+from tests.gmc.link.test_mishaps import FILLED, RING
+
+RUN = "run", "hole-filling", "ring.npy", "-o", "out.npy", "--on", "bench.toml"
+
+
+@pytest.mark.parametrize(
+    ("words", "ending"),
+    [(["--noise", "1/2000"], signal.SIGTERM), (["--pty", "--no-instruments"], signal.SIGINT)],
+)
+def test_served_board_runs_a_template_and_ends_cleanly(spawn, cli, tmp_path, words, ending):
+    server = spawn("serve", "--chips", "2x2", "--write-bench", "bench.toml", "--json", *words)
+    printed = json.loads(server.stdout.readline())
+    assert printed == tomllib.loads((tmp_path / "bench.toml").read_text())
+    assert printed["port"].startswith("/dev/" if "--pty" in words else "socket://127.0.0.1:")
+    assert ("supply" in printed) == ("--no-instruments" not in words)
+    np.save("ring.npy", RING)
+    for _ in range(2):
+        assert cli(*RUN).exit_code == 0
+    assert np.array_equal(np.load("out.npy") > 0, FILLED)
+    server.send_signal(ending)
+    assert server.communicate()[1] == ""
+    assert server.returncode == 0
+
+
+def test_faulty_board_does_not_pass_for_a_good_one(cli):
+    np.save("ring.npy", RING)
+    with VirtualBench(faults=["stuck-output:3,1"]) as served:
+        served.write_bench("bench.toml")
+        assert cli(*RUN).exit_code == 1
+        assert cli(*RUN, "--no-compare").exit_code == 0
+
+
+def test_served_die_is_the_die_of_the_gmc_backend(tmp_path):
+    die = {"seed": 3, "mismatch": 4, "offset_compensation": False}
+    template = cennkit.load_template("hole-filling")
+    with (
+        VirtualBench(**die) as served,
+        cennkit.connect(served.write_bench(tmp_path / "b.toml"), compare=False) as device,
+    ):
+        remote = device.run(template, RING).output
+    with cennkit.connect("gmc", chips="2x2", **die) as device:
+        assert np.array_equal(device.run(template, RING).output, remote)
+    assert not np.array_equal(remote > 0, FILLED)
+
+
+def test_own_chip_travels_inside_the_bench_file(tmp_path):
+    chip = build_chip({"name": "gmc", "base": "gmc", "cells": [4, 4]})
+    with (
+        VirtualBench("1x1", chip=chip) as served,
+        cennkit.connect(served.write_bench(tmp_path / "b.toml")) as device,
+    ):
+        assert device.board.cells == (4, 4)
+
+
+def test_second_client_of_the_socket_is_turned_away():
+    with VirtualBench(instruments=False) as served, cennkit.connect(served.port) as device:
+        with socket.create_connection(("127.0.0.1", served.port.rpartition(":")[2])) as second:
+            assert second.recv(1) == b""
+        assert device.read_codes().shape == (6, 4, 19)
+
+
+def test_instruments_speak_scpi_as_the_manuals_write_it():
+    with VirtualBench() as served, closing(Scpi(served.resources["supply"], "")) as supply:
+        supply.write(
+            "apply p25v, 3.0, 0.05", "INSTrument:SELect N25V;:VOLTage -3", "OUTPut:STATe 1"
+        )
+        assert supply.query("APPL? N25V;*OPC?") == '"-3.000000,1.000000";1'
+        assert supply.number("MEASure:CURRent:DC? P25V") == pytest.approx(0.292 / 6)
+        for command, code in [("OUTPU ON", -113), ("OUTP ON,1", -108), ("APPL N25V,3", -222)]:
+            with pytest.raises(cennkit.DeviceError, match=str(code)):
+                supply.write(command)
+        with pytest.raises(cennkit.DeviceError, match="-113.*; -350"):
+            supply.write("\n".join(["NONSENSE"] * 30))
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        (["--noise", "lots"], "not a share"),
+        (["--noise", "2"], "noise is 2"),
+        (["--chips", "20x20"], "--no-instruments"),
+        (["--fault", "stuck-output:9,9"], "outside the board"),
+        (["--write-bench", "bench"], "bench.toml"),
+    ],
+)
+def test_bad_options_are_refused(cli, words, complaint):
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    result = cli("serve", *words)
+    assert (result.exit_code, complaint in result.stderr) == (2, True)
+    assert handlers == {number: signal.getsignal(number) for number in handlers}
