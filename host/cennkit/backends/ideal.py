@@ -76,9 +76,9 @@ class Ideal(Backend):
         if time is not None:
             if not 0 <= time < math.inf:
                 raise InputError(f"the time is {time:g}; give a finite time of 0 τ or more")
-            stepper = self.start(job, image, state=state)
-            stepper.advance_to(time)
-            output = stepper.output
+            from cennkit.solver.stepper import output_at
+
+            output = output_at(*self._network(job, image, state), time, self.dtype)
         elif transient:
             stepper = self.start(job, image, state=state)
             settling_time = stepper.settle()

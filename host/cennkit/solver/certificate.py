@@ -17,12 +17,16 @@ from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
 from cennkit.model.boundary import Boundary, pad
-from cennkit.model.image import Floats
+from cennkit.model.image import Floats, Mask
+from cennkit.solver.flood import flood
 from cennkit.solver.network import TIE, Network, feedback_taps, norm_of, output_of
 from cennkit.solver.taps import CENTRE, Taps, correlate, radius_of
 
 Colours = NDArray[np.int8]
 """+1, −1, or 0 for unknown."""
+
+
+_OUTSIDE = 2
 
 
 def certify(network: Network, x0: ArrayLike) -> Floats | None:
@@ -32,13 +36,13 @@ def certify(network: Network, x0: ArrayLike) -> Floats | None:
     links = feedback_taps(network)
     tie = TIE * norm_of(links)
     excess = links.pop(CENTRE, 0.0) - network.slope
-    x0 = np.broadcast_to(x0, network.bias.shape)
-    colours = (x0 >= network.slope).view(np.int8) - (x0 <= -network.slope).view(np.int8)
+    start = np.broadcast_to(x0, network.bias.shape)
+    colours = _colours(start, network.slope)
     frozen = np.zeros((), bool) if network.frozen is None else network.frozen
-    frame = _Frame(links, colours.shape, network.boundary)
+    kept = output_of(network, start.astype(np.float64)) if frozen.any() else 0.0
 
     def known(colours: Colours) -> Any:
-        return np.where(frozen, output_of(network, x0 * 1.0), colours) if frozen.any() else colours
+        return np.where(frozen, kept, colours) if frozen.any() else colours
 
     def drive(colours: Colours) -> tuple[Floats, Any]:
         """The middle and half the width of the range of each cell's drive from outside itself."""
@@ -54,19 +58,48 @@ def certify(network: Network, x0: ArrayLike) -> Floats | None:
     slack += excess + tie - doubt
     if frozen.any():
         slack[frozen] = np.inf
-    left = frame.spread(_widen, colours, slack)
 
-    # Where all links excite and only one colour gives way, each cell that was widened was driven
+    # Where all links excite and only one colour gives way, each cell that is widened is driven
     # inward by those before it, and narrowing would flip them all in that same order.
+    one_way = False
     if np.min(excess) >= 0 and colours.all() and all(np.min(w) >= 0 for w in links.values()):
-        lost = colours - left
-        if lost.min() >= 0 or lost.max() <= 0:
-            return np.asarray(known(left - lost), np.float32)
+        seeds, black = slack < 0, colours > 0
+        giving = black if (seeds & black).any() else ~black
+        one_way = not (seeds & ~giving).any()
+        if one_way and (flipped := _flooded(network, links, slack, seeds, giving)) is not None:
+            return np.asarray(known((black ^ flipped).view(np.int8) * 2 - 1), np.float32)
+    frame = _Frame(links, colours.shape, network.boundary)
+    left = frame.spread(_widen, colours, slack)
+    if one_way:
+        return np.asarray(known(2 * left - colours), np.float32)
 
     middle, doubt = drive(left)
     doubt = doubt + np.abs(excess) + tie
     left = frame.spread(_narrow, np.where(frozen, np.int8(1), left), middle - doubt, middle + doubt)
     return np.asarray(known(left), np.float32) if left.all() else None
+
+
+def _colours(x0: Floats, slope: float) -> Colours:
+    if not any(x0.strides) and x0.size > 1:
+        return np.full(x0.shape, _colours(x0[:1, :1], slope).item(), np.int8)
+    return (x0 >= slope).view(np.int8) - (x0 <= -slope).view(np.int8)
+
+
+def _flooded(
+    network: Network, links: Taps, slack: Floats, seeds: Mask, giving: Mask
+) -> Mask | None:
+    """The cells that flip, if all of them would give way to any one neighbour."""
+    if not links or isinstance(network.boundary, str) or network.feedback.ndim > 2:
+        return None
+    weak = slack < 2 * min(links.values())
+    flipped = flood(seeds, giving & weak, links)
+    doubtful = np.flatnonzero(giving & ~weak & (slack < 2 * sum(links.values())))
+    rows, columns = np.divmod(doubtful, slack.shape[1])
+    radius, left = radius_of(links), slack[rows, columns]
+    framed = np.pad(flipped, radius)
+    for (row, column), weight in links.items():
+        left -= 2 * weight * framed[rows + radius + row, columns + radius + column]
+    return None if (left < 0).any() else flipped
 
 
 class _Frame:
@@ -105,9 +138,6 @@ class _Frame:
         for place, cell in zip(near[image].tolist(), shown[image].tolist(), strict=True):
             chain[place], chain[cell] = chain[cell], place
         return chain
-
-
-_OUTSIDE = 2
 
 
 @njit(cache=True, nogil=True)

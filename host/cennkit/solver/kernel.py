@@ -19,9 +19,11 @@ from cennkit.solver.simd import (
     CELLS,
     HEIGHT,
     WIDTH,
+    flip,
     fma,
     least,
     load,
+    load_three,
     lowest_bit,
     magnitude,
     maximum,
@@ -38,26 +40,31 @@ NONE, ONE, ALL = np.uint64(0), np.uint64(1), ~np.uint64(0)
 LAST = np.uint64(63)
 ABOVE, BESIDE, BELOW = range(3)
 
+_index = np.uint64
+"""An unsigned index spares numba the test for a negative one."""
+
 
 class Cells(NamedTuple):
     """Flat arrays, tile after tile. One that is a single tile long holds for all tiles."""
 
     state: Floats
-    """x, as it was at the step in `stamp`."""
+    """x less `Law.middle`, as it was at the step in `stamp`."""
     target: Floats
-    """w, at that same step."""
+    """w, at that same step; x itself for a cell that does not move."""
     stamp: Integers
     bias: Floats
     weights: Floats
     """By tile and tap; or, if `Law.shared`, one row of a tile by sheet and tap."""
     rate: Floats
     """h/τ."""
-    level: Floats
+    edge: Floats
+    """The output is constant beyond ±edge."""
     drift: Floats
     free: Bits
     """For each tile, the cells that exist and are not frozen."""
     signals: Floats
-    """Planes of g(y) with their boundary, row by row: two, and then two lagged ones if needed."""
+    """Planes of s·(1 + cubic·s²) for s = clip(x, ±edge), which the weights scale to g(y); with
+    their boundary, row by row: two, and then two lagged ones if needed."""
     offsets: Integers
     """Where in the planes each tap looks."""
     ghosts: Integers
@@ -65,7 +72,7 @@ class Cells(NamedTuple):
     copies: Integers
     """Pairs of places in a plane: a cell, and its image in the boundary."""
     segments: Floats
-    """The output function's first y, and then (first x, last x, gain) for each of its pieces."""
+    """An output function: its first y, and then (first x, last x, gain) for each piece."""
     stirred: Bits
     """By stage parity, row of tiles and word: tiles above, beside and below to be visited next."""
     columns: Bits
@@ -100,19 +107,21 @@ class Law(NamedTuple):
     west: np.uint64
     east: np.uint64
     shared: bool
+    square: bool
+    """Whether the taps are a shared 3 × 3, column by column."""
+    linear: bool
+    """Whether no cell can saturate, so that a stage may leave out all that deals with it."""
     euler: bool
     drifts: bool
     origin: float
     """The time of step 0."""
     step: float
     middle: float
-    """The output is constant beyond middle ± slope·level."""
-    slope: float
-    gain: float
-    linear: float
-    """g(y) = y·(linear + cubic·y²)."""
+    """The middle of an output function's range of states."""
     cubic: float
-    swing: float
+    floor: float
+    """The swing limits."""
+    ceiling: float
     tie: float
     rest: float
     lag_decay: float
@@ -141,10 +150,14 @@ def _clip(x: Any, low: Any, high: Any) -> Any:
 
 
 @_inline
-def _edges(law: Law, level: Any) -> Any:
-    """The states beyond which the output cannot change."""
-    half = level * law.slope
-    return maximum(law.middle - half, -law.swing), minimum(law.middle + half, law.swing)
+def _limit(law: Law, x: Any) -> Any:
+    return _clip(x, law.floor, law.ceiling) if law.ceiling < np.inf else x
+
+
+@_inline
+def _predict(law: Law, x: Any, w: Any, rate: Any) -> Any:
+    """Euler's step, in the form that lands exactly on w when h = τ."""
+    return _limit(law, fma(rate - 1.0, w - x, w))
 
 
 @_inline
@@ -165,83 +178,101 @@ def _relax(cells: Cells, law: Law, tile: int, steps: int) -> Any:
             gap = gap * decay
         decay = decay * decay
         steps >>= 1
-    low, high = _edges(law, _field(cells.level, at))
-    free, later = cells.free[tile], goal + gap
-    x = where(free & (x >= high), _clip(later, high, law.swing), x)
-    return where(free & (x <= low), _clip(later, -law.swing, low), x), w
+    edge = _field(cells.edge, at)
+    later = _limit(law, flip(maximum(flip(goal + gap, x), edge), x))
+    held = cells.free[tile] & (magnitude(x) >= edge)
+    return where(held, later, x), where(held, w, x)
+
+
+@_inline
+def _target(cells: Cells, law: Law, sheet: int, tile: int, source: int, step: int) -> Any:
+    w = load(cells.bias, tile * CELLS, WIDTH)
+    taps = len(cells.offsets)
+    if law.square:
+        for column in range(3):
+            seen = load_three(cells.signals, source - law.pitch + column - 1, law.pitch)
+            w = fma(load(cells.weights, (3 * column + 0) * WIDTH, 0), seen[0], w)
+            w = fma(load(cells.weights, (3 * column + 1) * WIDTH, 0), seen[1], w)
+            w = fma(load(cells.weights, (3 * column + 2) * WIDTH, 0), seen[2], w)
+    elif law.shared:
+        for tap in range(taps):
+            weight = load(cells.weights, (sheet * taps + tap) * WIDTH, 0)
+            w = fma(weight, load(cells.signals, source + cells.offsets[tap], law.pitch), w)
+    else:
+        for tap in range(taps):
+            weight = load(cells.weights, (tile * taps + tap) * CELLS, WIDTH)
+            w = fma(weight, load(cells.signals, source + cells.offsets[tap], law.pitch), w)
+    if law.drifts:
+        w = fma(_field(cells.drift, tile * CELLS), law.origin + step * law.step, w)
+    return w
 
 
 @_inline
 def _visit(cells: Cells, law: Law, sheet: int, row: int, column: int, stage: int) -> Any:
-    """One stage of one tile: the cells whose signal changed, and those that are not final."""
+    """One stage of one tile: the cells whose signal changed, those that are not final, and
+    whether it stays awake."""
     line = sheet * law.rows + row
     tile = line * law.columns + column
     at, step, correcting = tile * CELLS, stage >> 1, stage & 1
-    signals, pitch, free = cells.signals, law.pitch, cells.free[tile]
+    signals, pitch, free = cells.signals, law.pitch, cells.free[_index(tile)]
     plane = law.sheets * law.sheet_size
     base = sheet * law.sheet_size
     place = base + law.corner + row * HEIGHT * pitch + column * WIDTH
     source, sink = place + correcting * plane, place + (1 - correcting) * plane
 
-    if cells.stamp[tile] < step:
+    if cells.stamp[_index(tile)] < step:
         x, before = _relax(cells, law, tile, step - cells.stamp[tile])
         store(cells.state, at, WIDTH, x)
         store(cells.target, at, WIDTH, before)
-    cells.stamp[tile] = step + correcting
+    cells.stamp[_index(tile)] = step + correcting
 
-    w = load(cells.bias, at, WIDTH)
-    taps = len(cells.offsets)
-    if law.shared:
-        for tap in range(taps):
-            weight = load(cells.weights, (sheet * taps + tap) * WIDTH, 0)
-            w = fma(weight, load(signals, source + cells.offsets[tap], pitch), w)
-    else:
-        for tap in range(taps):
-            weight = load(cells.weights, (tile * taps + tap) * CELLS, WIDTH)
-            w = fma(weight, load(signals, source + cells.offsets[tap], pitch), w)
-    if law.drifts:
-        w = fma(_field(cells.drift, at), law.origin + (step + correcting) * law.step, w)
+    w = _target(cells, law, sheet, tile, source, step + correcting)
+    if law.linear and free == ALL:
+        here = load(signals, source, pitch)
+        new = fma(_field(cells.rate, at), w - here, here)
+        if correcting:
+            new = (new + load(signals, sink, pitch)) * 0.5
+            store(cells.state, at, WIDTH, new)
+        store(signals, sink, pitch, new)
+        _reflect(cells, row * law.columns + column, sink - place + base)
+        return ALL, ALL, True
 
-    x, rate, level = load(cells.state, at, WIDTH), _field(cells.rate, at), _field(cells.level, at)
-    low, high = _edges(law, level)
-    here, first, moving = x, x, NONE
+    here = load(cells.state, at, WIDTH)
     if correcting:
-        before = load(cells.target, at, WIDTH)
-        first = before - x
-        moving = free & (magnitude(first) > law.rest)
-        here = _predict(law, x, before, rate, moving)
-    black = (here >= high) & (w >= high - law.tie)
-    white = (here <= low) & (w <= low + law.tie)
-    w = where(black, maximum(w, high), where(white, minimum(w, low), w))
-    store(cells.target, at, WIDTH, w)
-    speed = w - here
-    pushed = free & (magnitude(speed) > law.rest)
-    restless = (moving | pushed) & ~(black | white)
+        here = _predict(law, here, load(cells.target, at, WIDTH), _field(cells.rate, at))
+    if free != ALL:
+        w = where(free, w, here)
+    edge, outward = _field(cells.edge, at), flip(w, here)
+    held = (magnitude(here) >= edge) & (outward + law.tie >= edge)
+    pushed = magnitude(w - here) > law.rest
+    restless = pushed & ~held
+    w = where(held, flip(maximum(outward, edge), here), where(pushed, w, here))
 
-    if not correcting:
-        new = _predict(law, x, w, rate, pushed)
-    else:
-        new = here
-        if not law.euler:
-            new = fma(rate * 0.5, where(moving, first, 0.0) + where(pushed, speed, 0.0), x)
-        rose, fell = (new >= high) & (high > x), (new <= low) & (x > low)
-        if rose | fell:
-            when = where(rose | fell, (where(rose, high, low) - x) / (new - x) + step, 0.0)
+    x, rate = load(cells.state, at, WIDTH), _field(cells.rate, at)
+    if correcting:
+        speeds = (load(cells.target, at, WIDTH) - x) + (w - here)
+        new = here if law.euler else fma(rate * 0.5, speeds, x)
+        arrived = (magnitude(new) >= edge) & (edge > flip(x, new))
+        if arrived:
+            when = where(arrived, (flip(edge, new) - x) / (new - x) + step, 0.0)
             latest = load(cells.arrival, line * CELLS, WIDTH)
             store(cells.arrival, line * CELLS, WIDTH, maximum(when, latest))
-        new = _clip(new, -law.swing, law.swing)
+        new = _limit(law, new)
         store(cells.state, at, WIDTH, new)
+    else:
+        new = _predict(law, x, w, rate)
+    store(cells.target, at, WIDTH, w)
 
+    y = flip(minimum(magnitude(new), edge), new)
     if len(cells.segments):
-        inside = _clip(new, low, high)
-        y = fma(inside, 0.0, cells.segments[0])
+        inside, y = y, fma(y, 0.0, cells.segments[0])
         for i in range(1, len(cells.segments), 3):
             start, end = cells.segments[i], cells.segments[i + 1]
             y = fma(_clip(inside, start, end) - start, cells.segments[i + 2], y)
-    else:
-        y = _clip(new * law.gain, 0.0 - level, level)
+        # On a flat piece a cell can move without a sign of it in its output.
+        restless |= (new != x) & (edge > magnitude(new))
     if law.cubic:
-        y = y * fma(y * y, law.cubic, law.linear)
+        y = y * fma(y * y, law.cubic, 1.0)
 
     changed = NONE
     if law.lag_ramp:
@@ -249,32 +280,37 @@ def _visit(cells: Cells, law: Law, sheet: int, row: int, column: int, stage: int
         late = fma(y - old, law.lag_ramp, fma(trailing - old, law.lag_decay, old))
         behind = free & (magnitude(late - y) > law.rest)
         restless |= behind
-        changed = _emit(
-            signals, source + 2 * plane, sink + 2 * plane, pitch, where(behind, late, y), free
-        )
+        late = where(behind, late, y)
+        changed = _emit(signals, source + 2 * plane, sink + 2 * plane, pitch, late, free)
     changed |= _emit(signals, source, sink, pitch, y, free)
-    if len(cells.copies):
-        border = row * law.columns + column
-        for start in range(sink - place + base, len(signals), 2 * plane):
-            for i in range(cells.ghosts[border], cells.ghosts[border + 1], 2):
-                signals[start + cells.copies[i + 1]] = signals[start + cells.copies[i]]
+    _reflect(cells, row * law.columns + column, sink - place + base)
 
     awake = (restless | changed) != NONE
     if law.drifts and not awake:
-        change = _field(cells.drift, at) * law.step
-        inward = where(black, 0.0 - change, where(white, change, magnitude(change)))
-        margin = where(black, w - high, where(white, low - w, 0.0))
-        steps = least(where(free & (inward > 0.0), margin / inward, NEVER))
-        cells.alarm[tile] = step + int(min(0.999 * steps, NEVER))
-        cells.row_alarm[line] = min(cells.row_alarm[line], cells.alarm[tile])
+        _set_alarm(cells, law, line, tile, step)
     return changed, restless, awake
 
 
 @_inline
-def _predict(law: Law, x: Any, w: Any, rate: Any, moving: Any) -> Any:
-    # The second form lands exactly on w when h = 1.
-    later = fma(rate - 1.0, w - x, w) if law.euler else fma(rate, w - x, x)
-    return _clip(where(moving, later, x), -law.swing, law.swing)
+def _reflect(cells: Cells, tile: int, start: int) -> None:
+    """Copy a tile's signals to their images in the boundary of the plane at `start`."""
+    if len(cells.copies):
+        for i in range(cells.ghosts[_index(tile)], cells.ghosts[_index(tile + 1)]):
+            cell, image = cells.copies[_index(i), 0], cells.copies[_index(i), 1]
+            cells.signals[_index(start + image)] = cells.signals[_index(start + cell)]
+
+
+@_inline
+def _set_alarm(cells: Cells, law: Law, line: int, tile: int, step: int) -> None:
+    """Have a tile woken a little before drift uses up the margin of one of its cells."""
+    at = tile * CELLS
+    x, w = load(cells.state, at, WIDTH), load(cells.target, at, WIDTH)
+    edge, change = _field(cells.edge, at), _field(cells.drift, at) * law.step
+    inward = where(magnitude(x) >= edge, 0.0 - flip(change, x), magnitude(change))
+    margin = maximum(flip(w, x) - edge, 0.0)
+    steps = least(where(cells.free[tile] & (inward > 0.0), margin / inward, NEVER))
+    cells.alarm[tile] = step + int(min(0.999 * steps, NEVER))
+    cells.row_alarm[line] = min(cells.row_alarm[line], cells.alarm[tile])
 
 
 @_inline
@@ -295,9 +331,9 @@ def _visit_row(cells: Cells, law: Law, sheet: int, row: int, stage: int) -> Any:
     own = (sheet * (law.rows + 2) + row + 1) * stride
     half = len(stirred) >> 1
     heard, told = own + (stage & 1) * half, own + (1 - (stage & 1)) * half
-    for i in range(stride):
-        stirred[told + i] = NONE
-    if not stage & 1 and cells.row_alarm[line] <= stage >> 1:
+    for side in range(3):
+        stirred[_index(told + side)] = NONE
+    if not stage & 1 and cells.row_alarm[_index(line)] <= stage >> 1:
         soonest = NEVER
         for column in range(law.columns):
             tile = line * law.columns + column
@@ -310,8 +346,12 @@ def _visit_row(cells: Cells, law: Law, sheet: int, row: int, stage: int) -> Any:
     visits, unsettled = 0, NONE
     for word in range(words):
         at = heard + 3 * word
-        due = stirred[at - stride + BELOW] | stirred[at + BESIDE] | stirred[at + stride + ABOVE]
-        due = (due | cells.sleepless[row * words + word]) & cells.columns[word]
+        due = stirred[_index(at - stride + BELOW)] | stirred[_index(at + stride + ABOVE)]
+        due |= stirred[_index(at + BESIDE)] | cells.sleepless[_index(row * words + word)]
+        due &= cells.columns[word]
+        if word + 1 < words:
+            for side in range(3):
+                stirred[_index(told + 3 * word + 3 + side)] = NONE
         if not due:
             continue
         itself = north = south = west = east = NONE
@@ -329,13 +369,13 @@ def _visit_row(cells: Cells, law: Law, sheet: int, row: int, stage: int) -> Any:
             east |= bit if changed & law.east else NONE
         for side, tiles in ((ABOVE, north), (BESIDE, itself), (BELOW, south)):
             at = told + 3 * word + side
-            stirred[at] |= tiles | (tiles & west) >> ONE | (tiles & east) << ONE
+            stirred[_index(at)] |= tiles | (tiles & west) >> ONE | (tiles & east) << ONE
             if word > 0:
                 stirred[at - 3] |= (tiles & west) << LAST
             if word + 1 < words:
                 stirred[at + 3] |= (tiles & east) >> LAST
     if not stage & 1:
-        cells.restless[line] = unsettled
+        cells.restless[_index(line)] = unsettled
     return visits, unsettled
 
 
@@ -350,10 +390,13 @@ def sweep(
     taper: int,
     depth: int,
     until_final: bool,
+    budget: int,
 ) -> tuple[int, int]:
     """Run the stages from `begin` up to `end`. Returns the next stage and the tiles visited.
 
-    With `taper` 0 it takes all rows, stage by stage, and `until_final` lets a sheet stop early.
+    With `taper` 0 it takes all rows, stage by stage, and may stop after a predicting stage: if
+    `until_final` once a sheet is final, or once it has spent its `budget` of tiles and rows.
+
     Otherwise it takes rows `top` to `bottom`, less `taper` at each end in each further stage: a
     part that needs nothing from outside it. `depth` stages then follow each other down the rows,
     while those are in the cache.
@@ -376,7 +419,8 @@ def sweep(
             stage += group
             if taper:
                 continue
-            if until_final and stage & 1 and not unsettled:
+            budget -= visits - before + law.rows
+            if stage & 1 and ((until_final and not unsettled) or budget < 0):
                 break
             idle = idle + 1 if visits == before else 0
             if idle >= 2:

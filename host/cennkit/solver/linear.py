@@ -1,5 +1,7 @@
 """The equilibrium of diffusion, which takes of the order of (side)² τ to reach by integration."""
 
+from typing import Any
+
 import numpy as np
 
 from cennkit.model.boundary import pad
@@ -16,39 +18,65 @@ _SLOW = 0.05
 _LEAP = 1e8
 
 
-def diffusion_equilibrium(network: Network, x0: Floats) -> Floats | None:
-    """The final state of a slow diffusion; None for any other network.
+def diffuses(network: Network, x0: Floats) -> bool:
+    """Whether the network is a diffusion, which is linear for all time.
 
-    With no negative weight between cells, and a bias that takes no cell out of the linear range
-    even when all its neighbours are at that range's end, the network is linear for all time and
-    its distance from equilibrium never grows.
+    It is if no weight between cells is negative, and no cell leaves the linear range even when all
+    its neighbours are at that range's end. Its distance from equilibrium then never grows.
     """
-    taps = feedback_taps(network)
-    links = {at: weight for at, weight in taps.items() if at != CENTRE}
+    links = [weight for at, weight in feedback_taps(network).items() if at != CENTRE]
     if not (links and network.plain) or network.discrete is not None:
+        return False
+    leak = _leak(network)
+    return bool(
+        np.min(leak) >= -REST
+        and all(np.min(weight) >= 0 for weight in links)
+        and np.abs(x0).max() <= network.slope
+        and (np.abs(network.bias) <= leak + REST).all()
+    )
+
+
+def decays_smoothly(network: Network, x0: Floats) -> bool:
+    """Whether the network is a diffusion that favours no direction, so that no mode rings."""
+    feedback = network.feedback
+    return bool(
+        feedback.ndim == 2
+        and (feedback == feedback[::-1]).all()
+        and (feedback == feedback[:, ::-1]).all()
+        and diffuses(network, x0)
+    )
+
+
+def diffusion_equilibrium(network: Network, x0: Floats) -> Floats | None:
+    """The final state of a slow diffusion; None for any other network."""
+    if not diffuses(network, x0) or np.min(_leak(network)) >= _SLOW:
         return None
-    leak = network.slope - sum(taps.values())
-    if not -REST <= np.min(leak) < _SLOW or any(np.min(weight) < 0 for weight in links.values()):
-        return None
-    shape = network.bias.shape
-    x0 = np.broadcast_to(x0, shape)
-    if np.abs(x0).max() > network.slope or (np.abs(network.bias) > leak + REST).any():
-        return None
-    if _conserves_mean(network, leak):
-        return np.full(shape, np.mean(x0, dtype=np.float64))
+    if _conserves_mean(network, x0):
+        return np.full(x0.shape, np.mean(x0, dtype=np.float64))
     return _solve(network, x0) if x0.size <= _MAX_CELLS else None
 
 
-def _conserves_mean(network: Network, leak: Floats) -> bool:
-    """Whether the cells are alike and lose nothing, and all are joined by symmetric links."""
-    feedback, boundary = network.feedback, network.boundary
-    if feedback.ndim > 2 or np.ndim(network.tau) or network.frozen is not None or leak > REST:
-        return False
+def longest_step(network: Network) -> float:
+    """The step, in τ, up to which Heun's method damps the fast modes of a diffusion well."""
     taps = feedback_taps(network)
-    mirrored = (feedback == feedback[::-1]).all() and (feedback == feedback[:, ::-1]).all()
-    joined = (0, 1) in taps and (1, 0) in taps
-    return bool(mirrored and joined) and (
-        boundary == "periodic" or (boundary == "zero-flux" and radius_of(taps) == 1)
+    fastest = 1 + (sum(taps.values()) - 2 * taps.get(CENTRE, 0.0)) / network.slope
+    return min(1.0, 1.6 / float(fastest)) * float(np.min(network.tau))
+
+
+def _leak(network: Network) -> Any:
+    return network.slope - sum(feedback_taps(network).values())
+
+
+def _conserves_mean(network: Network, x0: Floats) -> bool:
+    """Whether the cells are alike and lose nothing, and all are joined by symmetric links."""
+    taps, boundary = feedback_taps(network), network.boundary
+    return bool(
+        decays_smoothly(network, x0)
+        and np.ndim(network.tau) == 0
+        and network.frozen is None
+        and _leak(network) <= REST
+        and {(0, 1), (1, 0)} <= taps.keys()
+        and (boundary == "periodic" or (boundary == "zero-flux" and radius_of(taps) == 1))
     )
 
 

@@ -61,6 +61,15 @@ class Network:
         check_cell(self.slope, self.swing, self.discrete, self.knots)
         if not np.all(np.greater(self.tau, 0)):
             raise InputError("every time constant must be above 0")
+        cells, square = self.bias.shape, self.feedback.shape[:1] * 2
+        if self.feedback.shape not in (square, square + cells) or not square[0] % 2:
+            raise InputError(
+                f"the feedback has shape {self.feedback.shape}; give (k, k) for an odd k, "
+                f"followed by {cells} if cells differ"
+            )
+        for name in ("tau", "level", "drift", "frozen"):
+            if (shape := np.shape(getattr(self, name))) not in ((), cells):
+                raise InputError(f"the {name} has shape {shape} but the bias {cells}")
 
     @classmethod
     def of(cls, template: Template, u: Floats, **fields: Any) -> Self:
@@ -182,7 +191,11 @@ def output_of(network: Network | NetworkBatch, x: Floats) -> Floats:
     level = of_cells(network.level).astype(x.dtype)
     if network.slope == 0:
         return np.asarray(np.sign(x) * level)
-    return np.asarray(np.clip(x if network.slope == 1 else x / float(network.slope), -level, level))
+    if network.slope != 1:
+        # A state on the edge must give a saturated output, however the division rounds.
+        edge = (of_cells(network.level) * network.slope).astype(x.dtype)
+        x = np.where(np.abs(x) >= edge, np.sign(x) * level, x / float(network.slope))
+    return np.asarray(np.clip(x, -level, level))
 
 
 def norm_of(taps: Taps) -> float:

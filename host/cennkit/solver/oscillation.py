@@ -9,7 +9,7 @@ from cennkit.solver.grid import Grid
 _LOOKS = 32
 """Samples of the output in a window."""
 
-_FREE_VISITS = 400_000
+_FREE_VISITS = 200_000
 _FREE_STAGES = 600
 """Looking begins after the work of so many tiles, and of so many stages of the whole array."""
 
@@ -79,5 +79,5 @@ class Watch:
         row, column = np.argwhere(lasting)[0]
         raise NotSettled(
             f"the network oscillates: after {grid.time:.0f} τ the cell at row {row}, column "
-            f"{column} still swings to and fro; give a time (--time) to see the output at one moment"
+            f"{column} still swings to and fro; give a time (--time) to stop it there"
         )

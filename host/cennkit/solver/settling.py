@@ -1,87 +1,128 @@
 """Running a network to its end: when it settles, or why it does not."""
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from cennkit.model.errors import NotSettled
 from cennkit.model.image import Floats, Mask
 from cennkit.model.progress import progress
 from cennkit.solver.grid import Grid
-from cennkit.solver.linear import diffusion_equilibrium
-from cennkit.solver.network import REST, Network, feedback_taps, norm_of, steepness
+from cennkit.solver.linear import decays_smoothly, diffusion_equilibrium, longest_step
+from cennkit.solver.network import REST, Network, feedback_taps, norm_of, output_of, steepness
 from cennkit.solver.oscillation import Watch
 from cennkit.solver.taps import CENTRE
 
 TOLERANCE = 1e-3
 """How near to its equilibrium a grey output has settled."""
 
-_ENOUGH_STEPS = 40
-"""A run of fewer steps is too coarse to be timed within 1%."""
+_CHEAP_VISITS = 100_000
+"""A run of a few milliseconds, which may as well be repeated with a finer step."""
 
-_CHEAP_VISITS = 50_000
-"""A run of about a millisecond, which may as well be repeated with a finer step."""
+_COSTLY_VISITS = 200 * _CHEAP_VISITS
 
+_FINER = 3
 _NUDGE = 1e-6
 
+Run = tuple[Grid, float]
+"""A grid that has settled, and the time at which it did."""
 
-def settle(
-    grid: Grid, limit: float | None, *, refine: bool, timed: bool = True
-) -> tuple[Grid, float]:
-    """A grid that has reached the final output of `grid`, and the settling time.
 
-    Unless `timed`, the time of a grey output is only an upper bound.
+def settle(grid: Grid, limit: float | None, *, refine: bool, timed: bool = True) -> Run:
+    """Take `grid`, or another in its place, to the final output.
+
+    `refine` allows other steps. Unless `timed`, only the output need be accurate.
     """
     network = grid.network
     assert isinstance(network, Network)
-    start, x0 = grid.time, grid.states()[0]
+    start, x0, step, dtype = grid.time, grid.states()[0], grid.law.step, grid.dtype
     # A lagged signal's past is not in x0, so such a network can only be repeated from time 0.
     repeatable = not (network.lag and start)
-    limit = _default_limit(network) + start if limit is None else limit
+    deadline = start + _ample_time(network, step) if limit is None else limit
 
-    def afresh(step: float, dtype: np.dtype[np.floating] | type, x: Floats = x0) -> Grid:
-        return Grid(network, x, step, dtype, origin=start, threads=grid.threads)
+    def afresh(step: float, dtype: DTypeLike = np.float64) -> Grid:
+        return Grid(network, x0, step, dtype, origin=start, threads=grid.threads)
 
-    equilibrium = diffusion_equilibrium(network, x0) if timed else None
-    if equilibrium is not None:
-        time = _approach(afresh(grid.law.step, np.float64), equilibrium, limit, lasting=True)
-        grid = Grid(network, equilibrium, grid.law.step, np.float64, origin=time)
-        return grid, time
+    def saturate(step: float, end: float) -> Run:
+        trial = afresh(step, dtype)
+        _rest(trial, end)
+        return trial, _arrival(trial)
 
-    _rest(grid, limit)
+    if timed and (equilibrium := diffusion_equilibrium(network, x0)) is not None:
+        longest = longest_step(network) if refine and decays_smoothly(network, x0) else None
+        goal = output_of(network, equilibrium)
+        time = _approach(afresh(step), goal, deadline, lasting=True, longest=longest)
+        return Grid(network, equilibrium, step, np.float64, origin=time), time
+
+    _rest(grid, deadline)
+    run = grid, _arrival(grid)
     grey = grid.grey()[0]
+    if refine and repeatable and not grey.any():
+        run = _converge(run, saturate, deadline, enough=40, timed=timed)
+        grey = grey if run[0] is grid else run[0].grey()[0]
+    if grey.any() and dtype != np.float64 and repeatable:
+        # Single precision comes to rest too early, and lets a conserved quantity wander.
+        dtype = np.dtype(np.float64)
+        run = saturate(run[0].law.step, deadline)
+        grey = run[0].grey()[0]
     if not grey.any():
-        while refine and repeatable and grid.time > start:
-            taken = (_arrival(grid) - start) / grid.law.step
-            if taken >= _ENOUGH_STEPS and grid.visits > _CHEAP_VISITS:
-                break
-            refine = 0 < 4 * taken < _ENOUGH_STEPS
-            grid = afresh(grid.law.step / 4, grid.dtype)
-            _rest(grid, limit)
-        grey = grid.grey()[0]
-    if not grey.any():
-        return grid, _within(_arrival(grid), limit)
+        return run[0], _within(run[1], deadline)
 
-    # Single precision comes to rest too early, and lets a conserved quantity wander.
-    step = grid.law.step
-    if grid.dtype != np.float64 and repeatable:
-        grid = afresh(step, np.float64)
-        _rest(grid, limit)
-        grey = grid.grey()[0]
-        if not grey.any():
-            return grid, _within(_arrival(grid), limit)
-    _check_stable(grid, network, grey)
+    rested = run[0]
+    _check_stable(rested, network, grey)
     if not (timed and repeatable):
-        return grid, grid.time
-    step /= 4 if refine and grid.visits < 10 * _CHEAP_VISITS else 1
-    time = _approach(afresh(step, np.float64), grid.outputs()[0], grid.time, lasting=False)
-    return grid, _within(time, limit)
+        return rested, rested.time
+    goal = rested.outputs()[0]
+
+    def approach(step: float, end: float) -> Run:
+        trial = afresh(step)
+        return trial, _approach(trial, goal, min(end, rested.time), lasting=False)
+
+    run = approach(step, math.inf)
+    if refine:
+        run = _converge(run, approach, 1.5 * run[1] + step, enough=300, timed=True)
+    return rested, _within(run[1], deadline)
 
 
-def _default_limit(network: Network) -> float:
-    """Ample for a wave that visits every cell, and for diffusion along the longer side."""
-    return (1e5 + 100 * max(network.bias.shape) ** 2) * float(np.max(network.tau))
+def _converge(
+    run: Run, repeat: Callable[[float, float], Run], end: float, *, enough: int, timed: bool
+) -> Run:
+    """Repeat a run with other steps until two agree, and it has at least `enough` steps.
+
+    No step is right for all networks with the same weights: a wave with little margin outruns
+    them. A costly run is checked against a coarser one, whose error is nine times its own.
+    """
+    grid, time = run
+    start, step = grid.law.origin, grid.law.step
+    if time == start:
+        return run
+    if grid.visits > _CHEAP_VISITS and time - start >= enough * step:
+        if not timed:
+            return run
+        coarse = min(_FINER * step, float(np.min(grid.network.tau)))
+        with suppress(NotSettled):
+            if abs(repeat(coarse, start + 1.1 * (time - start))[1] - time) < 0.025 * (time - start):
+                return run
+    for _ in range(5):
+        coarser, earlier = grid, time
+        grid, time = repeat(min(grid.law.step / _FINER, (time - start) / enough), end)
+        change = abs(time - earlier) / (earlier - start)
+        if grid.visits > _CHEAP_VISITS:
+            agreed = change < 0.01 or grid.visits > _COSTLY_VISITS or not timed
+        else:
+            agreed = change < 0.003 and np.allclose(grid.outputs(), coarser.outputs(), atol=0.01)
+        if agreed or time == start:
+            break
+    return grid, time
+
+
+def _ample_time(network: Network, step: float) -> float:
+    """Enough for a wave that visits every cell, and for diffusion along the longer side."""
+    return (1e5 + 100 * max(network.bias.shape) ** 2) * float(np.max(network.tau)) + 1e6 * step
 
 
 def _arrival(grid: Grid) -> float:
@@ -114,9 +155,8 @@ def _rest(grid: Grid, limit: float) -> None:
                 if end > limit or not _creeping(grid):
                     raise _too_slow(limit)
                 end = 10 * limit + 100
-            before = grid.time
-            grid.advance(max(0, min(watch.interval(), _steps_to(grid, end))), until_final=True)
-            report(grid.time - before)
+            steps = max(0, min(watch.interval(), _steps_to(grid, end)))
+            grid.advance(steps, until_final=True, report=report)
             if not grid.at_rest:
                 watch.look()
 
@@ -128,24 +168,34 @@ def _creeping(grid: Grid) -> bool:
     return bool(grid.grey().any() and np.abs(grid.outputs() - before).max() <= TOLERANCE)
 
 
-def _approach(grid: Grid, goal: Floats, end: float, *, lasting: bool) -> float:
+def _approach(
+    grid: Grid, goal: Floats, end: float, *, lasting: bool, longest: float | None = None
+) -> float:
     """When the output last comes within the tolerance of `goal`, looking no further than `end`.
 
     If `lasting`, the distance is known never to grow, and it is an error not to get there.
+    A diffusion may take steps of up to `longest`.
     """
 
     def distance() -> float:
         return float(np.abs(grid.outputs()[0] - goal).max())
 
-    time, gap = grid.time, distance()
+    time, gap, step = grid.time, distance(), grid.law.step
+    ahead = end  # How long the distance would take to reach the tolerance at its present rate.
     with progress("timing, in τ") as report:
-        while gap > (TOLERANCE if lasting else TOLERANCE / 1000) or not (lasting or grid.steps):
+        while gap > (TOLERANCE if lasting else TOLERANCE / 1000):
             if grid.at_rest or _steps_to(grid, end) <= 0:
                 break
             before, earlier = grid.time, gap
-            grid.advance(1 + grid.steps // (200 if gap < 10 * TOLERANCE else 20))
-            report(grid.time - before)
+            if longest:
+                grid.glide(before + max(step, before / 16), step, longest, report)
+            else:
+                near = TOLERANCE / 2 < gap < 2 * TOLERANCE
+                share = 1000 if near else 100 if TOLERANCE / 10 < gap < 10 * TOLERANCE else 20
+                grid.advance(1 + int(min(grid.steps / share, ahead / step / 2)), report=report)
             gap = distance()
+            falling = TOLERANCE < gap < earlier
+            ahead = (gap - TOLERANCE) / (earlier - gap) * (grid.time - before) if falling else end
             if earlier > TOLERANCE:
                 time = grid.time
                 if 0 < gap <= TOLERANCE and not grid.law.euler:
@@ -172,7 +222,7 @@ def _check_stable(grid: Grid, network: Network, grey: Mask) -> None:
     nudged = Grid(still, grid.states()[0] + nudge, grid.law.step, np.float64, threads=grid.threads)
     # A nudge that neither dies away nor grows is marginal; cheap runs are given longer to show it.
     least = 2 * grid.steps + _steps_to(nudged, 100 * float(np.max(network.tau)))
-    while not nudged.at_rest and (nudged.steps < least or nudged.visits < 40 * _CHEAP_VISITS):
+    while not nudged.at_rest and (nudged.steps < least or nudged.visits < 20 * _CHEAP_VISITS):
         nudged.advance(16 + nudged.steps // 4, until_final=True)
         moved = np.abs(nudged.outputs()[0] - output) > max(TOLERANCE, 100 * np.abs(nudge).max())
         if moved.any():

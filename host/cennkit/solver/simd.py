@@ -102,15 +102,28 @@ minimum = _binary(lambda code, a, b: code.select(code.fcmp_ordered("<", a, b), a
 maximum = _binary(lambda code, a, b: code.select(code.fcmp_ordered(">", a, b), a, b))
 
 
+def _flip(builder: Any, a: Any, b: Any) -> Any:
+    size = 32 if a.type.element == ir.FloatType() else 64
+    words = ir.VectorType(ir.IntType(size), CELLS)
+    sign = builder.and_(builder.bitcast(b, words), words([1 << size - 1] * CELLS))
+    return builder.bitcast(builder.xor(builder.bitcast(a, words), sign), a.type)
+
+
+flip = _binary(_flip)
+"""a, negated where b is negative."""
+
+
 def _magnitude(typing: Any, a: Any) -> Any:
     return _cellwise(lambda code, a: _call(code, "fabs", a.type, a))(a)
 
 
 def _least(typing: Any, a: Any) -> Any:
     """The smallest value in a tile."""
-    return _cellwise(lambda code, a: _call(code, "vector.reduce.fmin", a.type.element, a), a.dtype)(
-        a
-    )
+
+    def emit(builder: Any, tile: Any) -> Any:
+        return _call(builder, "vector.reduce.fmin", tile.type.element, tile)
+
+    return _cellwise(emit, a.dtype)(a)
 
 
 def _fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
@@ -128,27 +141,43 @@ def _where(typing: Any, mask: Any, a: Any, b: Any) -> Any:
     return tile(types.uint64, a, b), generate
 
 
-def _rows(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+def _rows(context: Any, builder: Any, signature: Any, values: Any, count: int = HEIGHT) -> Any:
     """Pointers to the rows of a tile, from the arguments (array, start, pitch)."""
     array = signature.args[0]
     data = context.make_array(array)(context, builder, values[0]).data
     row = ir.VectorType(context.get_value_type(array.dtype), WIDTH).as_pointer()
     start, pitch = values[1:3]
-    starts = (builder.add(start, builder.mul(pitch, pitch.type(i))) for i in range(HEIGHT))
+    starts = (builder.add(start, builder.mul(pitch, pitch.type(i))) for i in range(count))
     return [builder.bitcast(builder.gep(data, [at]), row) for at in starts]
+
+
+def _join(builder: Any, parts: list[Any]) -> Any:
+    while len(parts) > 1:
+        lanes = range(2 * parts[0].type.count)
+        parts = [_pick(builder, parts[i], parts[i + 1], lanes) for i in range(0, len(parts), 2)]
+    return parts[0]
 
 
 def _load(typing: Any, array: Any, start: Any, pitch: Any) -> Any:
     """The tile whose rows begin at `start` and lie `pitch` apart."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        parts = [builder.load(row, align=4) for row in _rows(context, builder, signature, values)]
-        while len(parts) > 1:
-            lanes = range(2 * parts[0].type.count)
-            parts = [_pick(builder, *parts[i : i + 2], lanes) for i in range(0, len(parts), 2)]
-        return parts[0]
+        rows = _rows(context, builder, signature, values)
+        return _join(builder, [builder.load(row, align=4) for row in rows])
 
     return Tile(array.dtype)(array, types.intp, types.intp), generate
+
+
+def _load_three(typing: Any, array: Any, start: Any, pitch: Any) -> Any:
+    """The tile at `start` and those one and two rows further on, with each row read once."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointers = _rows(context, builder, signature, values, HEIGHT + 2)
+        rows = [builder.load(row, align=4) for row in pointers]
+        tiles = [_join(builder, rows[first : first + HEIGHT]) for first in range(3)]
+        return context.make_tuple(builder, signature.return_type, tiles)
+
+    return types.UniTuple(Tile(array.dtype), 3)(array, types.intp, types.intp), generate
 
 
 def _store(typing: Any, array: Any, start: Any, pitch: Any, tile: Any) -> Any:
@@ -167,6 +196,6 @@ def _lowest_bit(typing: Any, word: Any) -> Any:
     return types.intp(types.uint64), generate
 
 
-magnitude, least, fma, where, load, store, lowest_bit = map(
-    intrinsic, (_magnitude, _least, _fma, _where, _load, _store, _lowest_bit)
+magnitude, least, fma, where, load, load_three, store, lowest_bit = map(
+    intrinsic, (_magnitude, _least, _fma, _where, _load, _load_three, _store, _lowest_bit)
 )

@@ -41,6 +41,11 @@ def correlate(
     if radius:
         exact = isinstance(boundary, str) or float(image.dtype.type(boundary)) == boundary
         image = pad(image if exact else image.astype(np.float64), radius, boundary)
+    # Neighbours that share a weight are added first; bytes of −1, 0 or 1 need no wider type.
+    summed = np.int8 if image.itemsize == 1 else np.float64
+    terms = [(weight, [at]) for at, weight in taps.items() if np.ndim(weight)]
+    shared = {at: np.float64(weight) for at, weight in taps.items() if not np.ndim(weight)}
+    terms += [(w, [at for at in shared if shared[at] == w]) for w in sorted(set(shared.values()))]
     total = np.empty((rows, columns))
     start = np.broadcast_to(start, total.shape)
     # Band by band, so that the terms stay in the cache and need no memory to speak of.
@@ -49,8 +54,11 @@ def correlate(
         band = slice(top, top + height)
         part = total[band]
         part[:] = start[band]
-        near = image[top : top + height + 2 * radius].astype(np.float64, copy=False)
-        for (row, column), weight in taps.items():
-            seen = near[radius + row :, radius + column :][: len(part), :columns]
-            part += (weight[band] if np.ndim(weight) else weight) * seen
+        near = image[top : top + height + 2 * radius].astype(summed, copy=False)
+        for weight, offsets in terms:
+            first, *others = (
+                near[radius + row :, radius + column :][: len(part), :columns]
+                for row, column in offsets
+            )
+            part += np.multiply(weight[band] if np.ndim(weight) else weight, sum(others, first))
     return total

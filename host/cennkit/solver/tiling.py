@@ -76,6 +76,14 @@ class Tiling:
         self.pack_into(tiles, values)
         return tiles.ravel()
 
+    def field(self, values: Any, dtype: DTypeLike) -> NDArray[Any]:
+        """As `pack`, but only a single tile where all cells have one value."""
+        if np.min(values) != np.max(values):
+            return self.pack(values, dtype)
+        tile = aligned((CELLS,), dtype)
+        tile[:] = np.min(values)
+        return tile
+
     def pack_into(self, tiles: NDArray[Any], values: Any) -> None:
         view = self._by_cell(tiles)
         values = np.broadcast_to(values, (self.count, self.height, self.width))
@@ -110,7 +118,7 @@ class Tiling:
     def ghosts(self, boundary: Boundary) -> tuple[Integers, Integers]:
         """The kernel's `ghosts` and `copies`, for a boundary that repeats cells of the array."""
         if not isinstance(boundary, str):
-            return np.zeros(0, np.int64), np.zeros(0, np.int64)
+            return np.zeros(0, np.int64), np.zeros((0, 2), np.int64)
         radius, lane = self.radius, np.arange(self.lanes)
         outside = np.pad(np.zeros((self.height, self.width), bool), radius, constant_values=True)
         row, column = np.divmod(np.flatnonzero(outside)[:, None], outside.shape[1])
@@ -121,8 +129,8 @@ class Tiling:
         image = row * self.pitch + self.margin + (column - radius) * self.lanes + lane
         tile = (from_row // HEIGHT * self.columns + from_lane // WIDTH).ravel()
         order = np.argsort(tile, kind="stable")
-        starts = 2 * np.searchsorted(tile[order], np.arange(self.rows * self.columns + 1))
-        return starts, np.stack([source.ravel()[order], image.ravel()[order]], axis=1).ravel()
+        starts = np.searchsorted(tile[order], np.arange(self.rows * self.columns + 1))
+        return starts, np.stack([source.ravel()[order], image.ravel()[order]], axis=1)
 
     def words(self, tiles: NDArray[np.bool_]) -> Bits:
         """Flags of shape (rows, columns) of tiles, with whole words for each row."""

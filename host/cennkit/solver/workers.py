@@ -1,6 +1,7 @@
 """Spreading independent pieces of work over this machine's cores, or over a Dask cluster."""
 
 import os
+import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -68,12 +69,14 @@ def _cluster(address: str) -> Iterator[Workers]:
         from distributed.client import ClosedClientError, FutureCancelledError
     except ImportError:
         raise InputError("--scheduler needs Dask; pip install 'cennkit[cluster]'") from None
-    try:
-        client = Client(address, timeout=PATIENCE_SECONDS, set_as_default=False)
-    except (ValueError, AssertionError):
+    if not re.fullmatch(r"(tcp://|tls://)?[^/\s]+:[0-9]{1,5}", address):
         raise InputError(
             f"{address!r} is not a scheduler's address; give one such as tcp://127.0.0.1:8786"
-        ) from None
+        )
+    try:
+        client = Client(address, timeout=PATIENCE_SECONDS, set_as_default=False)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"Dask cannot use the address {address}: {error}") from None
     except OSError:
         raise DeviceError(
             f"no Dask scheduler answers at {address}; start one with `dask scheduler`"
