@@ -72,7 +72,7 @@ class Firmware:
 
     def _forget(self) -> None:
         self._frames = Deframer()
-        self._discarding = False
+        self._discarding: bool = False
         self._counts = Counter[str]()
         self._sequence: int | None = None
         self._reply = b""

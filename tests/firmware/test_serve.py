@@ -65,6 +65,17 @@ def test_own_chip_travels_inside_the_bench_file(tmp_path):
         assert device.board.cells == (4, 4)
 
 
+def test_bench_file_replaces_a_virtual_one_but_not_a_labs_own(tmp_path):
+    path = tmp_path / "bench.toml"
+    for pty in (True, False, True):
+        with VirtualBench(pty=pty) as served:
+            assert served.port in served.write_bench(path).read_text()
+    path.write_text('port = "/dev/ttyUSB1"')
+    with pytest.raises(cennkit.InputError, match="is kept"):
+        served.write_bench(path)
+    assert path.read_text() == 'port = "/dev/ttyUSB1"'
+
+
 def test_second_client_of_the_socket_is_turned_away():
     with VirtualBench(instruments=False) as served, cennkit.connect(served.port) as device:
         with socket.create_connection(("127.0.0.1", served.port.rpartition(":")[2])) as second:

@@ -1,6 +1,7 @@
 """Putting the virtual bench together, and describing it in a bench file."""
 
 import math
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -15,7 +16,7 @@ from cennkit.gmc.pins import Pin
 from cennkit.model.errors import InputError
 from cennkit.model.size import Size
 from cennkit.storage.atomic import write_text
-from cennkit.storage.text import PathName
+from cennkit.storage.text import PathName, read_text
 from cennkit_emulator.gmc import Board, make_die
 from cennkit_emulator.gmc.supply import NOMINAL
 from cennkit_firmware.firmware import Firmware
@@ -30,6 +31,7 @@ from cennkit_firmware.virtual.wiring import FirmwareFactory, Wiring
 
 DEFAULT_CHIPS = Size(2, 2)
 _DRIVERS = {"supply": "e3631a", "meter": "34401a", "scope": "ds1000z"}
+_VIRTUAL_PORT = re.compile(r'^port = "(socket://127\.0\.0\.1:|/dev/pts/|/dev/ttys)\d', re.MULTILINE)
 _MOST_AMPERES = 1.0
 _LATENCY_A_CELL = 2e-6
 """Seconds. Emulating a run of a large board takes far longer than the run itself."""
@@ -106,9 +108,17 @@ class VirtualBench:
         return document
 
     def write_bench(self, path: PathName) -> PathName:
-        """Write the bench file that reaches this bench, and return its `path`."""
+        """Write the bench file that reaches this bench, and return its `path`.
+
+        It replaces an earlier one of a virtual bench, but never a lab's own.
+        """
         if not str(path).lower().endswith(".toml"):
             raise InputError(f"--on knows a bench file by its suffix; name it {path}.toml")
+        old = read_text(path) if Path(path).exists() else ""
+        if old.strip() and not _VIRTUAL_PORT.search(old):
+            raise InputError(
+                f"{path} is not a virtual bench's file, so it is kept; give a new name"
+            )
         write_text(path, tomli_w.dumps(self.describe()))
         return path
 

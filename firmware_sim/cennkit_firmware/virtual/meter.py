@@ -13,8 +13,10 @@ from cennkit_firmware.virtual.wiring import Wiring
 _RANGES = (0.1, 1, 10, 100, 1000)
 _INTEGRATIONS = (0.02, 0.2, 1, 10, 100)
 _MAINS_HZ = 50
-_START_SECONDS = 1e-3
+_START_SECONDS = 0.5e-3
 """Assumed: from the command to the start of the integration."""
+_BRIEF_NPLC = 1
+"""Up to this, droop during a reading is under 0.1% of a unit, and not worth emulating."""
 _LOW_OHMS, _HIGH_OHMS = 10e6, 10e9
 _OVERLOAD = 9.9e37
 
@@ -68,7 +70,8 @@ class SimulatedMeter(ScpiInstrument):
         return ",".join(reading(self._sample()) for _ in range(self._samples))
 
     def _sample(self) -> float:
-        board, half = self._wiring.board, self._nplc / _MAINS_HZ / 2
+        board = self._wiring.board
+        half = self._nplc / _MAINS_HZ / 2 if self._nplc > _BRIEF_NPLC else 0
         self._wiring.wait(_START_SECONDS + half)
         volts = board.probe_volts()
         self._wiring.wait(half)

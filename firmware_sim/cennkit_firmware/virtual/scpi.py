@@ -4,7 +4,6 @@ import inspect
 import math
 import re
 from collections.abc import Callable, Iterable
-from functools import cache
 from typing import Any, TypeVar
 
 from cennkit_firmware.virtual.server import Feed
@@ -49,7 +48,6 @@ def _pattern(header: str) -> re.Pattern[str]:
     return re.compile("".join(swaps.get(c, c) for c in either_form.upper()))
 
 
-@cache
 def _handlers(kind: type) -> list[tuple[re.Pattern[str], str, int, int]]:
     """Each header's pattern, its method's name, and the fewest and most arguments of that."""
     found = []
@@ -64,6 +62,7 @@ class ScpiInstrument:
     identity: str
 
     def __init__(self) -> None:
+        self._handlers = _handlers(type(self))
         self.errors: list[int] = []
         """The error queue, oldest first."""
         self.reset()
@@ -103,7 +102,7 @@ class ScpiInstrument:
         return b";".join(replies) + b"\n" if replies else b""
 
     def _call(self, header: str, parameters: list[str]) -> Any:
-        for pattern, name, fewest, most in _handlers(type(self)):
+        for pattern, name, fewest, most in self._handlers:
             if match := pattern.fullmatch(header):
                 arguments = [*match.groups(), *parameters]
                 if not fewest <= len(arguments) <= most:
