@@ -65,9 +65,8 @@ class ControlBus:
     @classmethod
     def of(cls, chip: Chip, shown: Iterable[tuple[str, View]] | None = None) -> Self:
         """The default is the bus of our own shell, which has every register's switches."""
-        if shown is None:
-            shown = [(register, "switches") for register in register_bits(chip)]
-        return cls(chip, tuple(Control.of(chip, register, view) for register, view in shown))
+        ours: list[tuple[str, View]] = [(register, "switches") for register in register_bits(chip)]
+        return cls(chip, tuple(Control.of(chip, *entry) for entry in shown or ours))
 
     @cached_property
     def cell_bits(self) -> int:

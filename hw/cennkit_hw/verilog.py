@@ -156,7 +156,8 @@ def _decoder(chip: Chip) -> str:
                 codes[field.register] = whole if chip.msb_first else apart
 
     tables: dict[tuple[int, ...], str] = {}
-    functions, calls = [], []
+    functions: list[str] = []
+    calls: list[str] = []
     for control in bus.controls:
         if (control.bits, *control.words) not in tables:
             name = tables[control.bits, *control.words] = f"like_{identifier(control.register)}"

@@ -39,7 +39,9 @@ def synthesise(top):
 
 
 def prove(top):
-    return ["yosys", "-p", f"read_verilog -formal gmc_*.v; prep -top {top}; script prove.ys"]
+    script = f"read_verilog -formal gmc_*.v; prep -top {top}; script prove.ys"
+    # Only a line-buffered log is complete after an error.
+    return ["yosys", "-q", "-L", "/dev/stdout", "-p", script]
 
 
 @CHIPS

@@ -73,7 +73,8 @@ class Adapter:
                 if name := re.search(r"parameter (\w+) not found", complaint):
                     raise InputError(f"parameters.{name[1]}: {self._spec.top} has none such")
                 if not re.search(r"expects \d+ bits|Padding|Pruning|Leaving", complaint):
-                    key = lines[int(number) - 1].rpartition("// ")[2]
+                    # A line without a key is sound, unless a source has left a module open.
+                    key = lines[int(number) - 1].partition("  // ")[2] or "sources"
                     raise InputError(f"{key}: {complaint}")
             if wrong := re.search(f"^{_WRONG_WIDTH}(.*)", log, re.MULTILINE):
                 raise InputError(wrong[1])
@@ -221,7 +222,7 @@ class Adapter:
         match = _INPUT.fullmatch(text)
         if not match or (match[3] and bits > 1):
             raise InputError(f"{key}: {text!r} is not an input such as clk, ~rst or control[2]")
-        invert, port, bit = match[1], match[2], match[3] and int(match[3])
+        invert, port, bit = match[1], match[2], int(match[3]) if match[3] else None
         drivers = self._inputs[port]
         for other, (_, other_key) in drivers.items():
             if None in (bit, other) or bit == other:
@@ -242,8 +243,8 @@ class Adapter:
     def _check_width(self, key: str, text: str, bits: int) -> None:
         width = f"$bits({_inside(text)})"
         self._body.append(
-            f'  initial if ({width} != {bits}) $display("{_WRONG_WIDTH}{key}: '
-            f'{text.replace("%", "%%")} has %0d bits, not {bits}", {width});  // {key}'
+            f'  initial if ({width} != {bits}) begin $display("{_WRONG_WIDTH}{key}: '
+            f'{text.replace("%", "%%")} has %0d bits, not {bits}", {width}); $fflush; end  // {key}'
         )
 
     def _module(self) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise, product
 
-from cennkit.gmc.chip import REGISTERS, Chip
+from cennkit.gmc.chip import REGISTERS, Chip, Codes
 from cennkit.gmc.pins import Pin
 from cennkit_emulator.gmc import Phase
 from cennkit_hw.controls import register_bits
@@ -38,7 +38,7 @@ def measure(chip: Chip, passed: Iterable[list[Cycle]]) -> Coverage:
     changes = {(a, b): f"{names[a]} to {names[b]}" for a, b in product(Phase, Phase)}
     events = {(p, pin): f"{str(pin.name).lower()} in {names[p]}" for p in Phase for pin in pins}
     phases = dict.fromkeys([*changes.values(), *events.values()], 0)
-    latched = {}
+    latched: dict[int, Codes] = {}
     for cycles in passed:
         latched |= {id(cycle.registers): cycle.registers for cycle in cycles if cycle.checked}
         # An event counts once its effect has been compared, in the next cycle.

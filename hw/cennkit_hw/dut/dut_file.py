@@ -24,7 +24,7 @@ def _dotted(table: Any) -> Any:
     """TOML reads the bare key A.nw as a table A with a key nw."""
     if not isinstance(table, dict):
         return table
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         inner = value.items() if isinstance(value, dict) else [(None, value)]
         flat |= {key if name is None else f"{key}.{name}": text for name, text in inner}

@@ -80,11 +80,12 @@ class SimulatedBoard:
 
     def receive(self, seconds: float) -> bytes:
         until = self._edge + math.ceil(seconds * CLOCK_HZ)
-        heard, black = b"", None
+        heard = b""
+        black: int | None = None
         while True:
             queued, self._queued = self._queued, b""
             self._edge, data, changes, capturing = self._simulator.call((queued, until, black))
-            heard += data
+            heard += bytes(data)
             for change in changes:
                 self._apply(_Change(*change))
             if not capturing:

@@ -1,6 +1,8 @@
 """The child process of a `Simulator`: builds the design that it is sent, and simulates it."""
 
 import os
+import shutil
+import sys
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -44,4 +46,9 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    host = os.getppid()
+    try:
+        main()
+    finally:
+        if os.getppid() != host:  # it was killed, and cannot remove its folder
+            shutil.rmtree(sys.argv[1])

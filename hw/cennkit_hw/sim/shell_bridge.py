@@ -17,7 +17,8 @@ async def bridge(harness: Any) -> None:
 
     async def play(vectors: list[Vector]) -> tuple[int, list[str]] | None:
         """The index of the first vector that differs, and what showed then and a cycle later."""
-        first, seen = 0, []
+        first = 0
+        seen: list[str] = []
         applied: tuple[int | None, int | None] = None, None
         for index, (stimulus, expected) in enumerate(vectors):
             if stimulus != applied[0]:

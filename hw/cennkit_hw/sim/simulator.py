@@ -59,9 +59,9 @@ class Simulator:
         ours, theirs = socket.socketpair()
         with theirs, (self.folder / "log.txt").open("w") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", "cennkit_hw.sim.launch"],
+                [sys.executable, "-m", "cennkit_hw.sim.launch", scratch.name],
                 cwd=self.folder,
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=log,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
