@@ -1,0 +1,172 @@
+"""From power-on to a first image, in stages, each of which rests on those before it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from cennkit.bench.bench import Bench
+from cennkit.bench.instruments.protocols import Rails
+from cennkit.bench.procedures.chains import chain_passes_bits
+from cennkit.bench.procedures.probe import Probe, lacking
+from cennkit.bench.procedures.stimulus import first_image, first_template
+from cennkit.bench.procedures.target import On, opening
+from cennkit.gmc.board import BoardDriver
+from cennkit.model.errors import CennkitError, DeviceError, NoResult
+
+STAGES = (
+    "connection",
+    "power",
+    "current",
+    "identity",
+    "chain-length",
+    "read-back",
+    "template",
+    "meter",
+    "scope",
+)
+_CURRENT_TOLERANCE = 0.3
+
+Status = Literal["passed", "skipped", "failed"]
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    """One of `STAGES`."""
+    status: Status
+    detail: str
+    """What was measured, why it was skipped, or what is wrong."""
+
+
+class StageFailed(CennkitError):
+    """`stages` ends with the one that failed. The exit status is that of its cause."""
+
+    def __init__(self, stages: tuple[Stage, ...], cause: CennkitError) -> None:
+        super().__init__(f"bring-up failed at {stages[-1].name}: {cause}")
+        self.stages, self.exit_status = stages, cause.exit_status
+
+
+def bringup(on: On, **options: Any) -> tuple[Stage, ...]:
+    """Go through `STAGES`, or raise `StageFailed`. `options` are those of `connect` for `on`."""
+    stages: list[Stage] = []
+    try:
+        with opening(on, options) as target:
+            for name, outcome in zip(STAGES, _stages(target.bench), strict=True):
+                stages.append(Stage(name, *outcome))
+    except (DeviceError, NoResult) as error:
+        if len(stages) == len(STAGES):
+            raise
+        raise StageFailed(
+            (*stages, Stage(STAGES[len(stages)], "failed", str(error))), error
+        ) from None
+    return tuple(stages)
+
+
+def _stages(bench: Bench) -> Iterator[tuple[Status, str]]:
+    """The outcome of each of `STAGES` in turn."""
+    yield "passed", "; ".join(["the board's port", *bench.identities.values()])
+
+    rails, no_supply = bench.power_on(), "the bench has no supply"
+    if rails:
+        yield "passed", f"{rails.positive_volts:+.3f} V and {rails.negative_volts:+.3f} V"
+    else:
+        yield "skipped", no_supply
+
+    # Asked early, as the right current depends on the board's size.
+    try:
+        identity = bench.identify()
+    except DeviceError:
+        if rails:
+            _check_drawing(bench, rails)
+        yield "skipped", "the board's size is not confirmed" if rails else no_supply
+        raise
+    yield ("passed", _check_current(bench, rails)) if rails else ("skipped", no_supply)
+    if identity:
+        clock = f"{bench.clock_hz / 1e6:g} MHz"
+        yield "passed", f"{identity.chips} chips of {bench.chip.name}, {clock}"
+    else:
+        yield "skipped", "the controller cannot identify its board"
+
+    board = BoardDriver(bench.chip, bench.controller, bench.chips, bench.clock_hz)
+    if lengths := _chain_lengths(board):
+        yield "passed", lengths
+        yield "passed", _read_back(board)
+    else:
+        yield from [("skipped", "the controller has no read-back")] * 2
+
+    image = first_image(board.cells)
+    template = first_template(board.chip, image)
+    bench.device(compare=True).run(template, image)
+    yield "passed", f"{template.name} on {board.cells} cells gives the ideal image"
+
+    board.reset()
+    probe = Probe(bench, board)
+    if reason := lacking(bench, "meter"):
+        yield "skipped", reason
+    else:
+        yield "passed", f"a black cell reads {probe.check_meter():.3f} V"
+    if reason := lacking(bench, "scope"):
+        yield "skipped", reason
+    elif tau := probe.tau_seconds((0, 0), np.nan):
+        yield "passed", f"cell 0,0 decays with τ = {tau * 1e6:.3g} µs"
+    else:
+        raise DeviceError("the scope sees no decay in cell 0,0; check its probe on the connector")
+
+
+def _rated_amperes(bench: Bench, chips: int) -> float:
+    analog = bench.chip.analog
+    watts = chips * (bench.chip.cells.area * analog.cell_watts + analog.tuning_watts)
+    return watts / (2 * analog.supply_volts)
+
+
+def _check_drawing(bench: Bench, rails: Rails) -> None:
+    """A board that draws next to nothing explains its own silence."""
+    least = min(rails.positive_amperes, rails.negative_amperes)
+    if least < 0.1 * _rated_amperes(bench, 1):
+        raise DeviceError(f"a rail draws only {least * 1e3:.2g} mA; check the supply's leads")
+
+
+def _check_current(bench: Bench, rails: Rails) -> str:
+    _check_drawing(bench, rails)
+    share = rails.positive_volts / bench.chip.analog.supply_volts
+    rated = share * _rated_amperes(bench, bench.chips.area)
+    drawn = rails.positive_amperes, rails.negative_amperes
+    measured = f"{drawn[0] * 1e3:.1f} and {drawn[1] * 1e3:.1f} mA"
+    if not rated:
+        return f"{measured}; the description gives no power"
+    if max(abs(amperes / rated - 1) for amperes in drawn) > _CURRENT_TOLERANCE:
+        raise DeviceError(
+            f"the rails draw {measured}, where {bench.chips} chips take {rated * 1e3:.1f} mA; "
+            "look for a missing or shorted chip, or correct the description's cell_watts"
+        )
+    return f"{measured}, for a rating of {rated * 1e3:.1f} mA"
+
+
+def _chain_lengths(board: BoardDriver) -> str | None:
+    lengths = []
+    for chain in board.chip.chains:
+        passes, name = chain_passes_bits(board, chain), chain.name.lower()
+        if passes is None:
+            return None
+        if not passes:
+            raise DeviceError(
+                f"the {name} chain does not give back what goes in; "
+                "`cennkit selftest` locates a break"
+            )
+        lengths.append(f"{name}: {board.layout.length(chain)} bits")
+    return ", ".join(lengths)
+
+
+def _read_back(board: BoardDriver) -> str:
+    """Random codes and their complements, so that each bit is held at both levels."""
+    counts = np.array([len(source.switches) for source in board.chip.sources])
+    codes = np.random.default_rng(0).integers(counts, size=(*board.cells, len(counts)))
+    for written in (codes, counts - 1 - codes):
+        board.write_codes(written)
+        if wrong := np.argwhere(board.read_codes() != written).tolist():
+            raise DeviceError(
+                f"cell {wrong[0][0]},{wrong[0][1]} does not keep its codes; check the latch wiring"
+            )
+    return f"{codes.size} codes, and their complements"

@@ -1,0 +1,110 @@
+"""Testing the shift chains: from their far end, and through what the cells then do."""
+
+from collections.abc import Callable
+from itertools import product
+from typing import Any, cast
+
+import numpy as np
+
+from cennkit.bench.procedures.stimulus import BIAS, CONSTANT, all_off, load
+from cennkit.gmc.board import BoardDriver
+from cennkit.gmc.controller import Controller
+from cennkit.gmc.pins import Bits, Chain
+from cennkit.model.errors import DeviceError
+from cennkit.model.image import Mask
+
+_MARKER_BITS = 64
+_RANDOM_IMAGES = 5
+
+
+def chain_passes_bits(board: BoardDriver, chain: Chain) -> bool | None:
+    """Whether bits come out of a chain's far end; None if the controller cannot tell.
+
+    A chain that passes them after another delay than its description gives is refused.
+    """
+    expected = board.layout.length(chain)
+    # Whole chains at a time, as some controllers can shift nothing else.
+    rounds = 4 + 2 * _MARKER_BITS // expected
+    sent = np.random.default_rng(0).integers(0, 2, (rounds, expected), np.uint8)
+    echoes = [board.controller.shift(chain, bits) for bits in sent]
+    board.reset()
+    if echoes[0] is None:
+        return None
+    echo = np.concatenate(cast(list[Bits], echoes))
+    delay = echo.tobytes().find(sent.tobytes()[:_MARKER_BITS])
+    if delay not in (-1, expected):
+        raise DeviceError(
+            f"the {chain.name.lower()} chain has {delay} bits, but {board.chips} chips of "
+            f"{board.chip.name} have {expected}; correct the board size or the chip description"
+        )
+    return np.array_equal(echo[expected:], sent[:-1].ravel())
+
+
+class _WriteOnly:
+    """A controller without its read-back, so that the driver will write to a broken chain."""
+
+    def __init__(self, controller: Controller) -> None:
+        self._controller = controller
+
+    def shift(self, chain: Chain, bits: Bits) -> None:
+        self._controller.shift(chain, bits)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._controller, name)
+
+
+def cells_that_obey(board: BoardDriver, chain: Chain) -> Mask | None:
+    """The cells whose comparators show images sent through this chain alone.
+
+    None if the chip has no weights that could show one.
+    """
+    blind = BoardDriver(
+        board.chip, cast(Controller, _WriteOnly(board.controller)), board.chips, board.clock_hz
+    )
+    has_state = any(field.register == "x0" for field in board.chip.chains[chain])
+    show = _by_state(blind) if has_state else _by_weights(blind)
+    if show is None:
+        return None
+    # Zeros can be codes that couple a cut-off cell to others, but not to follow all of these.
+    images = np.random.default_rng(0).random((_RANDOM_IMAGES, *board.cells)) < 0.5
+    obeys = np.all([show(image) == image for image in (*images, ~images[0])], axis=0)
+    board.reset()
+    return np.asarray(obeys)
+
+
+def _by_state(board: BoardDriver) -> Callable[[Mask], Mask]:
+    def show(image: Mask) -> Mask:
+        load(board, all_off(board), 0, np.where(image, 1, -1))
+        return board.capture(board.timing(0, 0))[0]
+
+    return show
+
+
+def _by_weights(board: BoardDriver) -> Callable[[Mask], Mask] | None:
+    sources = board.chip.sources
+    for u, reach in product((1, -1), (1, 2, len(CONSTANT))):
+        currents = [
+            (value * (1 if k == BIAS else u), k, code)
+            for k in CONSTANT[:reach]
+            for value, code in sources[k].codes().items()
+        ]
+        if min(currents)[0] < 0 < max(currents)[0]:
+            break
+    else:
+        return None
+
+    def show(image: Mask) -> Mask:
+        codes = all_off(board)
+        for cells, (_, k, code) in ((image, max(currents)), (~image, min(currents))):
+            codes[cells, k] = code
+        load(board, codes, u, 0)
+        return board.capture(board.timing(2, 0))[0]
+
+    return show
+
+
+def cut_off(board: BoardDriver, obeys: Mask) -> list[tuple[int, int]]:
+    """The cells, from a chain's far end on, before the first that obeys. A break is at the last."""
+    order = board.layout.order.ravel()
+    deaf = order[: np.append(obeys.ravel()[order], True).argmax()]
+    return [divmod(cell, board.cells.cols) for cell in deaf.tolist()]

@@ -1,0 +1,93 @@
+"""Codes and images that exercise a board, for any chip description."""
+
+from contextlib import suppress
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cennkit.gmc.board import BoardDriver
+from cennkit.gmc.chip import Chip, Codes
+from cennkit.gmc.compiler.front import compile_for_run
+from cennkit.gmc.execute import Load
+from cennkit.gmc.vccs import Vccs
+from cennkit.library.lookup import load_template
+from cennkit.model.backend import Job
+from cennkit.model.errors import NotRealisable
+from cennkit.model.image import Mask
+from cennkit.model.size import Size
+from cennkit.model.template import WEIGHTS
+
+SELF, OWN_INPUT, BIAS = map(WEIGHTS.index, ("A.c", "B.c", "z"))
+CONSTANT = (BIAS, OWN_INPUT, *(k for k in range(9, BIAS) if k != OWN_INPUT))
+"""The sources whose current does not depend on any state, those within the cell first."""
+
+Group = tuple[int, int]
+"""An index into `WEIGHTS`, and a group of that source."""
+
+_FIRST_TEMPLATES = ("hole-filling", "edges", "shadow", "not")
+
+
+def groups_of(chip: Chip) -> list[Group]:
+    return [(k, g) for k, source in enumerate(chip.sources) for g in range(len(source.groups))]
+
+
+def strength(chip: Chip, group: Group) -> float:
+    return float(chip.sources[group[0]].groups[group[1]])
+
+
+def group_name(group: Group) -> str:
+    """As `--fault` writes it, such as "B.c,3"."""
+    return f"{WEIGHTS[group[0]]},{group[1]}"
+
+
+def lone_codes(source: Vccs, group: int) -> dict[int, int]:
+    """The code that switches on this group alone, for each sign that has one, +1 first."""
+    alone = (code for code, on in enumerate(source.switches) if on == 1 << group)
+    return dict(sorted(((-1 if source.negative[c] else 1, c) for c in alone), reverse=True))
+
+
+def all_off(board: BoardDriver) -> Codes:
+    """Weight codes for the whole board, to be filled in."""
+    return board.layout.reset_registers()[..., : len(WEIGHTS)]
+
+
+def holding(chip: Chip) -> Codes:
+    """Codes that saturate a cell at its x(0), if its input agrees, even with a group dead."""
+    codes = chip.reset_codes[: len(WEIGHTS)]
+    for k in (SELF, OWN_INPUT):
+        codes[k] = max(chip.sources[k].codes().items())[1]
+    return codes
+
+
+def listeners(cells: Size, weight: int) -> list[Mask]:
+    """Sets of cells that can each try a source at once, while the other cells hold still."""
+    if weight == SELF or weight in CONSTANT:
+        return [np.ones(cells, bool)]
+    odd = np.indices(cells)[0 if WEIGHTS[weight] in ("A.n", "A.s") else 1] % 2 == 1
+    return [half for half in (~odd, odd) if half.any()]
+
+
+def load(board: BoardDriver, codes: Codes, u: int, x0: ArrayLike) -> None:
+    """Set the registers for the next run, with the outer ring at the one level of all inputs."""
+    inputs, start = (np.broadcast_to(level, board.cells).astype(np.int8) for level in (u, x0))
+    board.load(Load(codes, inputs, start, u, np.s_[:, :], 0, 0, 0, False))
+
+
+def first_image(cells: Size) -> Mask:
+    """Always the same for a size: a ring round a hole, and a winding wall for a wave to follow."""
+    rows, cols = np.indices(cells)
+    image = (rows % 2 == 0) & (cols != np.where(rows % 4, 0, cells.cols - 1))
+    image |= (cols == 0) & (rows % 4 != 2) & (rows < cells.rows - 1)
+    image[:3, :3] = True
+    image[1:2, 1:2] = False
+    image[-1, -1] = False
+    return np.asarray(image)
+
+
+def first_template(chip: Chip, image: ArrayLike) -> Job:
+    """Hole filling, or a simpler template on a chip that cannot fill holes."""
+    for job in map(load_template, _FIRST_TEMPLATES):
+        with suppress(NotRealisable):
+            compile_for_run(job, image, None, chip)
+            return job
+    raise NotRealisable(f"{chip.name} can run none of {', '.join(_FIRST_TEMPLATES)}")

@@ -1,0 +1,246 @@
+"""The shmoo: one job at every pair of two settings, against its ideal image."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cennkit.backends.ideal import Ideal
+from cennkit.bench.bench import Bench
+from cennkit.bench.procedures.axes import Axis
+from cennkit.bench.procedures.stimulus import first_image, first_template
+from cennkit.bench.procedures.target import On, digest, opening
+from cennkit.bench.records import Header, Point, RecordWriter, creating, new_output
+from cennkit.gmc.board import BoardDriver
+from cennkit.gmc.compiler.front import Share, compile_for_run
+from cennkit.gmc.controller import Timing
+from cennkit.gmc.execute import Load, execute, windows
+from cennkit.gmc.program import Pass, Program
+from cennkit.model.backend import Job
+from cennkit.model.errors import DeviceError, InputError, NotSettled
+from cennkit.model.image import Floats, Mask
+from cennkit.model.progress import progress
+from cennkit.storage.text import PathName
+
+_RESULTS = {"status": "", "wrong": "pixels", "rail": "V", "current": "A", "rounding": ""}
+
+
+@dataclass(frozen=True)
+class Shmoo:
+    x: Axis
+    y: Axis
+    job: str
+    pixels: int
+    grid: tuple[tuple[Point, ...], ...]
+    """A row for each value of `y`. The "status" of a point is pass, fail, unsettled or silent."""
+    output: Path
+    record: Path
+    resumed: int
+    """How many of the points came from an earlier sitting."""
+    notes: tuple[str, ...]
+
+    @property
+    def marks(self) -> list[list[str]]:
+        """For each point: "ok", the number of wrong pixels, or why there is no image."""
+        shown = {"pass": "ok", "unsettled": "unsettled", "silent": "silent"}
+        return [[shown.get(str(p["status"]), str(p["wrong"])) for p in row] for row in self.grid]
+
+
+def shmoo(
+    on: On,
+    output: PathName | None = None,
+    *,
+    x: Axis | str | None = None,
+    y: Axis | str | None = None,
+    job: Job | None = None,
+    image: ArrayLike | None = None,
+    exact: bool = False,
+    min_robustness: Share = None,
+    note: str = "",
+    **options: Any,
+) -> Shmoo:
+    """Sweep two axes into a new plot, by default shmoo.png. The record beside it is resumed.
+
+    The defaults are run time against supply, or against sample time where there is no supply, and
+    hole filling on an image as large as the board. `options` are those of `connect` for `on`.
+    """
+    from cennkit.pictures.shmoo import check_plot_path, draw_shmoo
+
+    path, record_path = new_output(output, "shmoo.png")
+    check_plot_path(path)
+    asked = [None if axis is None else Axis.parse(axis) for axis in (x, y)]
+    with opening(on, options) as target:
+        bench = target.bench
+        across, up = _choose_axes(bench, asked)
+        cells = target.start().cells
+        image = first_image(cells) if image is None else image
+        job = job or first_template(bench.chip, image)
+        program, u, x0 = compile_for_run(
+            job, image, None, bench.chip, exact=exact, min_robustness=min_robustness
+        )
+        for one in program.passes:
+            windows(program, one, u.shape, cells)
+        reach = sum(map(min, cells, u.shape))
+        most = bench.power.max_volts if bench.power else 0
+        across, up = (axis.with_defaults(bench.chip, reach, most) for axis in (across, up))
+        for axis in (across, up):
+            _check_axis(bench, axis)
+
+        ideal = Ideal().run(job, image).output
+        header = Header(
+            procedure="shmoo",
+            settings=target.settings(note)
+            | {axis.name: list(axis.values) for axis in (across, up)}
+            | {"template": job.name, "program": digest(program.describe())}
+            | {"image": digest([picture.tolist() for picture in (u, x0, ideal)])},
+            units={across.name: across.unit, up.name: up.unit, **_RESULTS},
+        )
+        record = RecordWriter(record_path, header, bench.identities)
+        with record.resumable():
+            _sweep(_Tester(bench, program, u, x0, ideal), record, across, up)
+
+    found = {(point[across.name], point[up.name]): point for point in record.points}
+    grid = tuple(tuple(found[at, height] for at in across.values) for height in up.values)
+    name = job.name or "template"
+    result = Shmoo(
+        across, up, name, u.size, grid, path, record_path, record.resumed, program.warnings
+    )
+    with creating(path):
+        title = f"{name}, {u.shape[0]}x{u.shape[1]} pixels" + (f": {note}" if note else "")
+        axes = [(axis.name, [axis.label(v) for v in axis.values]) for axis in (across, up)]
+        draw_shmoo(path, title, axes[0], axes[1], result.marks)
+    return result
+
+
+def _choose_axes(bench: Bench, asked: list[Axis | None]) -> tuple[Axis, Axis]:
+    names = [axis.name for axis in asked if axis]
+    if len(set(names)) < len(names):
+        raise InputError(f"both axes are {names[0]}; sweep two different settings")
+    if "supply" in names and not bench.power:
+        raise InputError("this bench has no supply to sweep; use run-time, sample-time or scale")
+    usual = ["run-time", *(["supply"] if bench.power else []), "sample-time"]
+    spare = (Axis(name) for name in usual if name not in names)
+    across, up = (axis or next(spare) for axis in asked)
+    for axis in (across, up):
+        _check_axis(bench, axis)
+    return across, up
+
+
+def _check_axis(bench: Bench, axis: Axis) -> None:
+    longest = 0.999 * bench.chip.analog.max_hold_seconds
+    for value in axis.values:
+        if axis.name == "supply" and bench.power:
+            bench.power.check_volts(value)
+        elif axis.unit == "s" and value > longest:
+            raise InputError(
+                f"a {axis.name} of {axis.label(value)} is past the limit of {longest:.2g} s; "
+                "give times with their unit, as in 20us"
+            )
+
+
+def _sweep(tester: "_Tester", record: RecordWriter, across: Axis, up: Axis) -> None:
+    # The supply is slow to move, so it moves least often.
+    outer, inner = (across, up) if across.name == "supply" else (up, across)
+    done = {(point[outer.name], point[inner.name]) for point in record.points}
+    todo = [pair for pair in product(outer.values[::-1], inner.values) if pair not in done]
+    try:
+        with progress("points", len(todo)) as advance:
+            for pair in todo:
+                setting = dict(zip((outer.name, inner.name), pair, strict=True))
+                record.append(dict.fromkeys(record.header.units) | setting | tester.test(setting))
+                advance(1)
+    finally:
+        tester.finish()
+
+
+class _TimedBoard(BoardDriver):
+    """A driver whose phases last as long as it is told, in cycles, or else as long as they need."""
+
+    sample: int | None = None
+    run: int | None = None
+
+    def capture(self, timing: Timing) -> tuple[Mask, Mask]:
+        return super().capture(replace(timing, sample=self.sample or timing.sample))
+
+    def run_until_settled(self, load: Load) -> Mask:
+        if self.run is None:
+            return super().run_until_settled(load)
+        self.load(load)
+        return self.capture(replace(self.timing(0, 0), first=self.run))[0]
+
+
+class _Tester:
+    def __init__(
+        self, bench: Bench, program: Program, u: Floats, x0: Floats, ideal: Floats
+    ) -> None:
+        self._bench, self._program, self._images, self._ideal = bench, program, (u, x0), ideal
+        self._board = _TimedBoard(bench.chip, bench.controller, bench.chips, bench.clock_hz)
+        self._usual = bench.power.volts if bench.power else 0.0
+        self._volts, self._silent = self._usual, False
+
+    def test(self, setting: Mapping[str, float]) -> Point:
+        board, volts = self._board, setting.get("supply", self._usual)
+        board.sample, board.run = (
+            max(1, round(setting[name] * board.clock_hz)) if name in setting else None
+            for name in ("sample-time", "run-time")
+        )
+        if volts != self._volts:
+            self._volts, self._silent = volts, not self._works_at(volts)
+        point: Point = {"status": "silent"}
+        if not self._silent:
+            program, rounding = _scaled(self._program, setting.get("scale", 1.0))
+            point = self._run(program) | {"rounding": rounding}
+        if supply := self._bench.supply:
+            rails = supply.measure()
+            point |= {"rail": rails.positive_volts, "current": rails.positive_amperes}
+        return point
+
+    def finish(self) -> None:
+        if self._bench.power:
+            self._bench.power_off()
+            self._bench.set_volts(self._usual)
+
+    def _run(self, program: Program) -> Point:
+        board = self._board
+        try:
+            output = execute(program, *self._images, board.cells, board.run_until_settled)
+        except NotSettled:
+            return {"status": "unsettled"}
+        wrong = int((np.abs(output - self._ideal) > 1e-3).sum())
+        return {"status": "fail" if wrong else "pass", "wrong": wrong}
+
+    def _works_at(self, volts: float) -> bool:
+        """Silence is a result only if the board is back at its usual supply; else it is a fault."""
+        self._bench.set_volts(volts)
+        try:
+            self._wake()
+        except DeviceError:
+            self._bench.set_volts(self._usual)
+            self._wake()
+            self._bench.set_volts(volts)
+            return False
+        return True
+
+    def _wake(self) -> None:
+        self._board.reset()
+        self._board.write_data(1, -1)
+
+
+def _scaled(program: Program, scale: float) -> tuple[Program, float]:
+    """Every weight times `scale`, at the nearest code; and how far off the worst one then is."""
+    chip, errors = program.chip, [0.0]
+
+    def scale_pass(one: Pass) -> Pass:
+        wanted = scale * chip.values(one.codes)
+        nearest = np.empty_like(wanted)
+        for k, source in enumerate(chip.sources):
+            values = np.array(sorted(source.codes(), key=abs, reverse=True), float)
+            nearest[..., k] = values[np.abs(wanted[..., k, None] - values).argmin(axis=-1)]
+        errors.append(float(np.abs(nearest - wanted).max()))
+        return replace(one, codes=chip.encode(nearest), repairs={})
+
+    return (program if scale == 1 else program.with_passes(scale_pass)), round(max(errors), 6)

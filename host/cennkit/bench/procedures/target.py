@@ -1,0 +1,123 @@
+"""What a procedure runs on: a lab's bench, or an emulated board that stands in for one."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from cennkit.backends.registry import check_options, connect
+from cennkit.bench.bench import Bench, open_bench
+from cennkit.gmc.board import BoardDriver
+from cennkit.gmc.driver import GmcDevice
+from cennkit.gmc.profile import DieProfile
+from cennkit.model.errors import InputError
+from cennkit.storage.schema import parse_toml
+from cennkit.storage.text import PathName, naming, read_text
+
+On = Bench | PathName
+"""An open bench, or whatever `--on` takes."""
+
+_VIRTUAL_BENCHES = {"gmc": EntryPoint("gmc", "cennkit_firmware:VirtualBench", "cennkit.benches")}
+_DEFAULT_CHIPS = "2x2"
+_DIE_DEFAULTS = {"seed": 0, "mismatch": 1.0, "distribution": "normal", "offset_compensation": True}
+
+
+@dataclass(frozen=True)
+class Target:
+    bench: Bench
+    die: Mapping[str, Any]
+    """What decides an emulated die; empty for a board on a port."""
+
+    def start(self) -> BoardDriver:
+        """Switch on, check the board's identity, and reset it."""
+        bench = self.bench
+        bench.power_on()
+        bench.identify()
+        return BoardDriver(bench.chip, bench.controller, bench.chips, bench.clock_hz)
+
+    def settings(self, note: str) -> dict[str, Any]:
+        """What the records of one measurement share. The port is no part, as it can change."""
+        bench = self.bench
+        return {
+            "note": note,
+            "chip": bench.chip.name,
+            "chip_description": dict(bench.chip.description),
+            "chips": str(bench.chips),
+            "clock_hz": bench.clock_hz,
+            "bench_volts": bench.power.volts if bench.power else None,
+            **self.die,
+        }
+
+
+@contextmanager
+def opening(on: On, options: Mapping[str, Any], *, virtual: bool = True) -> Iterator[Target]:
+    """The bench for `on`, whose supply is off after the block. One that was open stays open.
+
+    With `virtual`, an emulated board gets simulated instruments where it can.
+    """
+    with ExitStack() as opened:
+        if isinstance(on, Bench):
+            check_options(lambda: None, options, "a bench that is already open")
+            opened.callback(on.power_off)
+            yield Target(on, {})
+        elif _is_lab(os.fspath(on)):
+            options = {name: value for name, value in options.items() if name != "seed"}
+            check_options(open_bench, options, os.fspath(on))
+            yield Target(opened.enter_context(open_bench(on, **options)), {})
+        else:
+            yield _emulated(os.fspath(on), dict(options), virtual, opened)
+
+
+def _is_lab(on: str) -> bool:
+    """Whether this is a bench file or a port, and not a DUT file or a backend's name."""
+    if on.lower().endswith(".toml"):
+        text = read_text(on)
+        with naming(on):
+            return "top" not in parse_toml(text)
+    named = on in entry_points(group="cennkit.backends").names
+    return not named and (not on.isalpha() or os.path.lexists(on))
+
+
+def _emulated(on: str, options: dict[str, Any], virtual: bool, opened: ExitStack) -> Target:
+    if on in ("ideal", "cnnum"):
+        raise _no_board(on)
+    die = {"emulated": on} | {name: options.get(name, v) for name, v in _DIE_DEFAULTS.items()}
+    faults = options.get("faults", ())
+    die["faults"] = faults if isinstance(faults, str) else " ".join(map(str, faults))
+    if profile := options.get("profile"):
+        options["profile"] = profile = DieProfile.load(profile)
+        maps = (*profile.gains, profile.level, profile.offset, profile.tau_seconds)
+        die["profile"] = digest([values.tolist() for values in maps])
+    options["chips"] = options.get("chips") or (profile.chips if profile else _DEFAULT_CHIPS)
+
+    if virtual and on in _VIRTUAL_BENCHES and "vcd" not in options:
+        record = options.pop("record", None)
+        served = None
+        # A board too large for the supply goes without; the backend names any other cause again.
+        with suppress(InputError):
+            served = opened.enter_context(_VIRTUAL_BENCHES[on].load()(**options))
+        if served:
+            with TemporaryDirectory() as folder:
+                file = served.write_bench(Path(folder, "bench.toml"))
+                return Target(opened.enter_context(open_bench(file, record=record)), die)
+        options["record"] = record
+    device = opened.enter_context(connect(on, **options))
+    if not isinstance(device, GmcDevice):
+        raise _no_board(on)
+    board = device.board
+    return Target(Bench(board.chip, board.controller, chips=board.chips), die)
+
+
+def _no_board(on: str) -> InputError:
+    return InputError(f"{on} is no board of gm-C chips; use a bench file, a port, gmc or rtl")
+
+
+def digest(values: object) -> str:
+    """Stands in a record's settings for plain values that are too many to list."""
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:16]

@@ -1,0 +1,249 @@
+"""Records: JSON lines that grow by a point at a time, so that a measurement survives any ending.
+
+The first line says what is measured. Each sitting then adds a line of its own, and its points.
+"""
+
+import csv
+import io
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from cennkit.model.errors import DeviceError, InputError
+from cennkit.storage.atomic import write_text
+from cennkit.storage.schema import Format, Schema, parse_json, validate
+from cennkit.storage.text import PathName, naming
+
+Value = str | int | float | None
+Point = dict[str, Value]
+
+SUFFIX = ".jsonl"
+MAX_BYTES = 256 << 20
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+class Header(Schema):
+    format: Format = 1
+    procedure: str
+    settings: dict[str, Any]
+    """All that a later sitting must share with the first, seeds included."""
+    units: dict[str, str]
+    """Each column of a point, and its unit; "" for a count or a name."""
+
+
+class Sitting(Schema):
+    started: str
+    cennkit: str
+    instruments: dict[str, str]
+
+
+class _Measured(Schema):
+    time: str
+    point: Point
+
+
+@dataclass(frozen=True)
+class Entry:
+    time: str
+    point: Point
+    sitting: Sitting
+
+
+@dataclass(frozen=True)
+class Record:
+    header: Header
+    entries: tuple[Entry, ...]
+
+    @property
+    def points(self) -> list[Point]:
+        return [entry.point for entry in self.entries]
+
+    def to_csv(self) -> str:
+        """A row a point, with its time, its instruments and the settings that are single values."""
+        units = self.header.units
+        roles = list({role: None for e in self.entries for role in e.sitting.instruments})
+        settings = {
+            name: value
+            for name, value in self.header.settings.items()
+            if not isinstance(value, list | dict) and name not in units
+        }
+        names = [f"{name} [{unit}]" if unit else name for name, unit in units.items()]
+        rows: list[list[Value]] = [[*names, "time", *(f"{r} identity" for r in roles), *settings]]
+        for entry in self.entries:
+            identities = map(entry.sitting.instruments.get, roles)
+            rows.append([*map(entry.point.get, units), entry.time, *identities, *settings.values()])
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerows(map(_as_text, row) for row in rows)
+        return text.getvalue()
+
+
+def _as_text(value: Value) -> Value:
+    """A spreadsheet runs a cell that starts like a formula, even a quoted one."""
+    risky = isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{value}" if risky else value
+
+
+def read_record(path: PathName) -> Record:
+    """A record without its torn lines, which only the end of a sitting can have."""
+    lines = [(n, line) for n, line in enumerate(_read(path).split("\n"), 1) if line.strip()]
+    with naming(path):
+        first = _document(lines[0][1]) if lines else None
+        if first is None or "procedure" not in first:
+            raise InputError(f"not a record; `calibrate` and `shmoo` write one, as NAME{SUFFIX}")
+        header = validate(Header, first)
+        entries: list[Entry] = []
+        sitting = torn = None
+        for number, line in lines[1:]:
+            document = _document(line)
+            if document is None:
+                torn = torn or number
+                continue
+            with naming(f"line {torn or number}"):
+                if "started" in document:
+                    sitting, torn = validate(Sitting, document), None
+                    continue
+                if torn or sitting is None:
+                    raise InputError("damaged; delete this line to have its point measured again")
+                measured = validate(_Measured, document)
+                if measured.point.keys() != header.units.keys():
+                    raise InputError(f"a point has the columns {', '.join(header.units)}")
+            entries.append(Entry(measured.time, measured.point, sitting))
+    return Record(header, tuple(entries))
+
+
+def _read(path: PathName) -> str:
+    """Not `read_text`, which refuses the zero bytes that a power cut can leave at the end."""
+    try:
+        if Path(path).stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MB")
+        return Path(path).read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _document(line: str) -> dict[str, Any] | None:
+    try:
+        document = parse_json(line)
+    except InputError:
+        return None
+    return document if isinstance(document, dict) else None
+
+
+def export_csv(record: Record, output: PathName) -> None:
+    """Write a record's points to a new CSV file."""
+    with creating(output):
+        write_text(output, record.to_csv())
+
+
+class RecordWriter:
+    """Starts the record at `path`, or resumes one that has the same header.
+
+    Nothing is written before the first point, so a failed start leaves no file.
+    """
+
+    def __init__(self, path: PathName, header: Header, instruments: Mapping[str, str]) -> None:
+        self.path, self.header = Path(path), header
+        self.points: list[Point] = []
+        self._sitting: Sitting | None = Sitting(
+            started=now(), cennkit=version("cennkit"), instruments=dict(instruments)
+        )
+        self._exists = self.path.exists() and self.path.stat().st_size > 0
+        if self._exists:
+            earlier = read_record(path)
+            _check_same(path, earlier.header, Header(**json.loads(header.model_dump_json())))
+            self.points = earlier.points
+        self.resumed = len(self.points)
+        """How many of `points` earlier sittings measured."""
+
+    def append(self, point: Point) -> None:
+        """Return once the point is on the disk."""
+        text = json.dumps({"time": now(), "point": point}, allow_nan=False) + "\n"
+        if self._sitting:
+            # The newline ends a torn line, which stays, as nothing is ever taken out of a record.
+            text = f"\n{json.dumps(self._sitting.model_dump())}\n{text}"
+        if not self._exists:
+            write_text(self.path, json.dumps(self.header.model_dump(mode="json")) + "\n")
+            self._exists = True
+        try:
+            with self.path.open("a", encoding="utf-8") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise InputError(f"cannot write {self.path}: {error.strerror}") from None
+        self._sitting = None
+        self.points.append(point)
+
+    @contextmanager
+    def resumable(self) -> Iterator[None]:
+        """Add to a fault's message that the points so far are safe."""
+        try:
+            yield
+        except DeviceError as error:
+            if self.points:
+                kept = f"{self.path} keeps {len(self.points)} points; the same command resumes"
+                error.args = (f"{error}\n{kept}",)
+            raise
+
+
+def _check_same(path: PathName, theirs: Header, ours: Header) -> None:
+    old, new = ({"procedure": h.procedure, **h.settings, "units": h.units} for h in (theirs, ours))
+    for name in new | old:
+        if old.get(name) != new.get(name):
+            was, now = (json.dumps(side.get(name), ensure_ascii=False) for side in (old, new))
+            values = f" ({was}, not {now})" if len(was + now) < 100 else ""
+            raise InputError(
+                f"{path} was measured with another {name}{values}; "
+                "repeat its settings to resume it, or give another name with -o"
+            )
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+def new_output(path: PathName | None, default: str) -> tuple[Path, Path]:
+    """A result's file, which must not exist, and its record beside it, which may.
+
+    With no `path`, the first that is free of `default`, and of that with -2, -3 and so on.
+    """
+    if path is None:
+        first = Path(default)
+        names = (first.with_stem(f"{first.stem}-{n}") if n > 1 else first for n in count(1))
+        path = next(name for name in names if not os.path.lexists(name))
+    output = Path(path)
+    if os.path.lexists(output):
+        raise _taken(output)
+    if output.suffix.lower() == SUFFIX:
+        raise InputError(f"{SUFFIX} is for the record; name the result like {default}")
+    if not (output.parent.is_dir() and os.access(output.parent, os.W_OK)):
+        raise InputError(f"cannot write {output}: its folder is missing or read-only")
+    return output, output.with_suffix(SUFFIX)
+
+
+@contextmanager
+def creating(path: PathName) -> Iterator[None]:
+    """Claim a name that nothing else has, for the block to write to."""
+    try:
+        Path(path).touch(exist_ok=False)
+    except FileExistsError:
+        raise _taken(path) from None
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    try:
+        yield
+    except BaseException:
+        Path(path).unlink(missing_ok=True)
+        raise
+
+
+def _taken(path: PathName) -> InputError:
+    return InputError(f"{path} exists, and measurements are never overwritten; give another name")

@@ -1,0 +1,24 @@
+from typing import Any
+
+import click
+
+from cennkit.cli import bench_options, options
+from cennkit.cli.report import report, table
+from cennkit.model.errors import CheckFailed
+
+
+@click.command("selftest")
+@bench_options.target
+@options.as_json
+def command(on: str, as_json: bool, **choices: Any) -> None:
+    """Locate faulty chains, cells, links and groups. Needs no instrument."""
+    from cennkit.bench.procedures import selftest
+
+    result = selftest(on, **options.given(choices))
+    faults = [vars(fault) for fault in result.faults]
+    rows = [["?" if value is None else value for value in fault.values()] for fault in faults]
+    text = table(("fault", "row", "col", "detail"), rows) if rows else "No fault found"
+    bench_options.note_unchecked(result.unchecked)
+    report(as_json, {"faults": faults, "unchecked": result.unchecked}, text)
+    if faults:
+        raise CheckFailed(f"the board has {len(faults)} fault{'s' * (len(faults) > 1)}")
