@@ -87,6 +87,26 @@ def test_bools_and_floats_give_what_the_transient_gives(boundary, count):
             np.testing.assert_allclose(Ideal().run(template, image).output, expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("boundary", [-1, 1])
+def test_a_spreading_template_on_bools_gives_what_the_transient_gives(boundary, count):
+    random, certified = np.random.default_rng(2), 0
+    for _ in range(count(60, 2000)):
+        feedback = (random.random((3, 3)) < 0.3) * random.choice([0.3, 0.3, 0.4], (3, 3))
+        feedback[1, 1], state = 1.3, ["input", -1, 1][random.integers(3)]
+        bias = random.choice([-1, 1]) * (feedback.sum() - 1.3 + random.choice([-0.3, 0, 0.3]))
+        control = random.choice([0, 1.5])
+        template = Template(
+            feedback, control, bias + random.choice([-1, 1]) * control, state, boundary
+        )
+        image = BLACK[:7, :9] if random.random() < 0.5 else ~BLACK[:9, :7]
+        result = Ideal().run(template, image)
+        if result.details["method"] == "certificate":
+            certified += 1
+            expected = Ideal().run(template, image, transient=True).output
+            np.testing.assert_array_equal(result.output, expected)
+    assert certified > count(20, 700)
+
+
 def test_a_binary_template_thresholds_a_grey_image():
     grey = np.where(BLACK, 0.2, -0.1)
     result = Ideal().run(EDGES.replace(binary=True), grey)

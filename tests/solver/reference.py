@@ -29,7 +29,7 @@ def spiral(side):
     black = np.ones((side, side), bool)
     row, column, down, right = 1, 0, 0, 1
     black[row, column] = False
-    for length in [side - 2] + [n for n in range(side - 3, 0, -2) for _ in range(2)][:-1]:
+    for length in [side - 2, *np.repeat(range(side - 3, 0, -2), 2)[:-1]]:
         for _ in range(length):
             row, column = row + down, column + right
             black[row, column] = False

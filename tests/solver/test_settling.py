@@ -116,6 +116,22 @@ def test_a_race_turns_at_the_known_change_of_one_time_constant(cell, threshold):
         np.testing.assert_array_equal(output, picture(expected))
 
 
+@pytest.mark.parametrize("pause", [3.21, 50])
+def test_the_settling_time_counts_from_the_start_of_a_run_that_was_paused(pause):
+    x0 = picture("#.....")
+    stepper = Stepper(Network.of(COMPONENTS, x0), x0)
+    stepper.advance_to(pause)
+    for _ in range(2):
+        assert stepper.settle() == pytest.approx(8.606, rel=0.003)
+        assert stepper.final
+        assert stepper.time >= pause - 1e-9
+
+
+def test_a_large_fast_wave_is_timed_with_a_finer_step():
+    rows = np.tile(picture("." * 39 + "#"), (4000, 1))
+    assert settle(Template([0, 1, 2.5], 0, 2.5), rows)[1] == pytest.approx(6.408, rel=0.01)
+
+
 def test_no_limit_cuts_off_a_spiral():
     black = reference.spiral(201)
     output, time = settle(HOLE_FILLING, black * 2.0 - 1, 1)

@@ -1,7 +1,7 @@
 """The network with no errors at all: what every other backend is held to."""
 
 import math
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -11,10 +11,10 @@ from cennkit.model.errors import InputError
 from cennkit.model.image import Floats, check_image
 from cennkit.model.state import StateLike, parse_state
 from cennkit.model.template import Template
+from cennkit.solver.final import solve
 from cennkit.solver.network import Network, check_cell
-
-if TYPE_CHECKING:
-    from cennkit.solver.stepper import Stepper
+from cennkit.solver.stepper import Stepper, output_at
+from cennkit.solver.tables import tabulated
 
 
 class OutputFunction(Protocol):
@@ -76,25 +76,17 @@ class Ideal(Backend):
         if time is not None:
             if not 0 <= time < math.inf:
                 raise InputError(f"the time is {time:g}; give a finite time of 0 τ or more")
-            from cennkit.solver.stepper import output_at
-
             output = output_at(*self._network(job, image, state), time, self.dtype)
         elif transient:
             stepper = self.start(job, image, state=state)
             settling_time = stepper.settle()
             output = stepper.output
-        elif (found := self._look_up(job, image, state)) is not None:
-            output, method = found, "closed form"
         else:
-            from cennkit.solver.final import solve
-
-            output, method = solve(*self._network(job, image, state), dtype=self.dtype)
+            output, method = self._final(job, image, state)
         return Result(output, settling_time, {"method": method}, job.notes)
 
-    def start(self, template: Template, image: ArrayLike, *, state: StateLike = None) -> "Stepper":
+    def start(self, template: Template, image: ArrayLike, *, state: StateLike = None) -> Stepper:
         """The network at time 0, to be stepped and watched."""
-        from cennkit.solver.stepper import Stepper
-
         return Stepper(*self._network(template, image, state), dtype=self.dtype)
 
     def _network(
@@ -103,27 +95,12 @@ class Ideal(Backend):
         u, x0 = template.prepare(image, state)
         return Network.of(template, u, **self._cell), x0
 
-    def _look_up(self, template: Template, image: ArrayLike, state: StateLike) -> Floats | None:
-        """The output of an uncoupled 3 × 3 template on a binary image, from its truth table."""
-        from cennkit.solver.uncoupled import NEIGHBOURHOODS, closed_form, look_up
-
-        pixels, boundary = check_image(image), template.boundary
+    def _final(self, template: Template, image: ArrayLike, state: StateLike) -> tuple[Floats, str]:
+        pixels = check_image(image)
         start = template.state if state is None else parse_state(state)
-        if (
-            template.size
-            or template.coupled
-            or template.radius > 1
-            or not (template.binary or pixels.dtype == bool)
-            or boundary not in (-1, 1, "zero-flux", "periodic")
-            or isinstance(start, np.ndarray)
-            or start == "image"
-        ):
-            return None
-        bias = NEIGHBOURHOODS @ template.B.ravel() + template.z
-        x0 = NEIGHBOURHOODS[:, 4] if start == "input" else start
-        table = closed_form(Network(template.A, bias[None], **self._cell), x0)
-        if table is None or np.isnan(table).any():
-            return None
-        black = pixels if pixels.dtype == bool else pixels > 0
-        outside = boundary if isinstance(boundary, str) else boundary > 0
-        return look_up(table[0].astype(self.dtype), black, outside)
+        binary = template.binary or pixels.dtype == bool
+        if binary and not isinstance(start, np.ndarray) and start != "image":
+            black = np.asarray(pixels if pixels.dtype == bool else pixels > 0, bool)
+            if found := tabulated(template, black, start, self.dtype, **self._cell):
+                return found
+        return solve(*self._network(template, pixels, state), dtype=self.dtype)

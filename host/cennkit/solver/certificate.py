@@ -54,8 +54,7 @@ def certify(network: Network, x0: ArrayLike) -> Floats | None:
         return middle, correlate(sizes, (colours == 0) & ~frozen, outside)
 
     slack, doubt = drive(colours)
-    slack *= colours
-    slack += excess + tie - doubt
+    _outward(slack.ravel(), colours.ravel(), np.ravel(excess + tie - doubt).astype(float))
     if frozen.any():
         slack[frozen] = np.inf
 
@@ -138,6 +137,17 @@ class _Frame:
         for place, cell in zip(near[image].tolist(), shown[image].tolist(), strict=True):
             chain[place], chain[cell] = chain[cell], place
         return chain
+
+
+@njit(cache=True, nogil=True)
+def _outward(drives: Floats, colours: Colours, margins: Floats) -> None:
+    """Turn each drive into the slack of its cell, with one margin for all or one for each."""
+    if len(margins) == 1:
+        for i in range(len(drives)):
+            drives[i] = drives[i] * colours[i] + margins[0]
+    else:
+        for i in range(len(drives)):
+            drives[i] = drives[i] * colours[i] + margins[i]
 
 
 @njit(cache=True, nogil=True)

@@ -81,6 +81,9 @@ class Grid:
             raise InputError(f"the step is {step:g} τ; give one above 0 and at most the least τ")
         self._norm = norm_of(taps)
         self.tiling, self.cells, self.law = pack(network, taps, self._norm, x0, self.dtype)
+        self._stage = 0
+        self._load = 0
+        """Tiles in a stage, of late."""
         self.visits = 0
         """Tiles computed so far: a measure of work that is the same on every machine."""
         self._begin(origin, step)

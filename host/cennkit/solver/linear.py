@@ -89,7 +89,7 @@ def _solve(network: Network, x0: Floats) -> Floats | None:
     radius, boundary = radius_of(taps), network.boundary
     cell = np.arange(count).reshape(x0.shape)
     framed = pad(cell, radius, boundary if isinstance(boundary, str) else -1)
-    jacobian = -sparse.eye_array(count, format="csr")
+    jacobian: Any = -sparse.eye_array(count, format="csr")
     for (row, column), weight in taps.items():
         source = framed[radius + row :, radius + column :][:rows, :columns]
         inside = source >= 0

@@ -78,7 +78,8 @@ class Network:
             np.moveaxis(m, (0, 1), (2, 3)) if m.ndim == 4 else m for m in (template.A, template.B)
         )
         bias = correlate(taps_of(control), u, template.boundary, template.z)
-        return cls(**{"feedback": feedback, "bias": bias, "boundary": template.boundary} | fields)
+        own: dict[str, Any] = {"feedback": feedback, "bias": bias, "boundary": template.boundary}
+        return cls(**own | fields)
 
     @property
     def plain(self) -> bool:

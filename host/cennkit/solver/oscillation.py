@@ -14,6 +14,7 @@ _FREE_STAGES = 600
 """Looking begins after the work of so many tiles, and of so many stages of the whole array."""
 
 _VISIBLE = 1e-3
+_NOTHING: Floats = np.zeros(0)
 
 
 class Watch:
@@ -29,6 +30,7 @@ class Watch:
         self._first_step, self._first_visit = grid.steps, grid.visits
         self._random = np.random.default_rng(0)
         self._window = self._looks = 0
+        self._last = self._low = self._high = self._travel = _NOTHING
         self._earlier: tuple[Floats, Mask] | None = None
 
     def interval(self) -> int:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from cennkit.model.errors import InputError
 from cennkit.model.image import Floats
-from cennkit.solver.kernel import Cells, Law
+from cennkit.solver.layout import Cells, Law
 from cennkit.solver.network import TIE, Network, NetworkBatch, of_cells
 from cennkit.solver.simd import CELLS, HEIGHT, WIDTH
 from cennkit.solver.taps import CENTRE, Offset, Taps, radius_of, taps_of

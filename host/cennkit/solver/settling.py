@@ -26,22 +26,23 @@ _CHEAP_VISITS = 100_000
 _COSTLY_VISITS = 200 * _CHEAP_VISITS
 
 _FINER = 3
+_ROUGHLY = 0.04
+"""Where two settling times differ by less, the one with the finer step is within 1%."""
+
 _NUDGE = 1e-6
 
 Run = tuple[Grid, float]
 """A grid that has settled, and the time at which it did."""
 
 
-def settle(grid: Grid, limit: float | None, *, refine: bool, timed: bool = True) -> Run:
-    """Take `grid`, or another in its place, to the final output.
+def settle(grid: Grid, x0: Floats, limit: float | None, *, refine: bool, timed: bool = True) -> Run:
+    """Take `grid`, whose state is `x0`, or another in its place to the final output.
 
     `refine` allows other steps. Unless `timed`, only the output need be accurate.
     """
     network = grid.network
     assert isinstance(network, Network)
-    start, x0, step, dtype = grid.time, grid.states()[0], grid.law.step, grid.dtype
-    # A lagged signal's past is not in x0, so such a network can only be repeated from time 0.
-    repeatable = not (network.lag and start)
+    start, step, dtype = grid.time, grid.law.step, grid.dtype
     deadline = start + _ample_time(network, step) if limit is None else limit
 
     def afresh(step: float, dtype: DTypeLike = np.float64) -> Grid:
@@ -61,10 +62,10 @@ def settle(grid: Grid, limit: float | None, *, refine: bool, timed: bool = True)
     _rest(grid, deadline)
     run = grid, _arrival(grid)
     grey = grid.grey()[0]
-    if refine and repeatable and not grey.any():
+    if refine and not grey.any():
         run = _converge(run, saturate, deadline, enough=40, timed=timed)
         grey = grey if run[0] is grid else run[0].grey()[0]
-    if grey.any() and dtype != np.float64 and repeatable:
+    if grey.any() and dtype != np.float64:
         # Single precision comes to rest too early, and lets a conserved quantity wander.
         dtype = np.dtype(np.float64)
         run = saturate(run[0].law.step, deadline)
@@ -74,7 +75,7 @@ def settle(grid: Grid, limit: float | None, *, refine: bool, timed: bool = True)
 
     rested = run[0]
     _check_stable(rested, network, grey)
-    if not (timed and repeatable):
+    if not timed:
         return rested, rested.time
     goal = rested.outputs()[0]
 
@@ -94,7 +95,7 @@ def _converge(
     """Repeat a run with other steps until two agree, and it has at least `enough` steps.
 
     No step is right for all networks with the same weights: a wave with little margin outruns
-    them. A costly run is checked against a coarser one, whose error is nine times its own.
+    them. A costly run is checked against a coarser one first.
     """
     grid, time = run
     start, step = grid.law.origin, grid.law.step
@@ -105,19 +106,28 @@ def _converge(
             return run
         coarse = min(_FINER * step, float(np.min(grid.network.tau)))
         with suppress(NotSettled):
-            if abs(repeat(coarse, start + 1.1 * (time - start))[1] - time) < 0.025 * (time - start):
-                return run
+            earlier = repeat(coarse, start + 1.1 * (time - start))[1]
+            if coarse > 2 * step and abs(time - earlier) < _ROUGHLY * (time - start):
+                return grid, _extrapolated(earlier, time)
     for _ in range(5):
         coarser, earlier = grid, time
         grid, time = repeat(min(grid.law.step / _FINER, (time - start) / enough), end)
         change = abs(time - earlier) / (earlier - start)
-        if grid.visits > _CHEAP_VISITS:
-            agreed = change < 0.01 or grid.visits > _COSTLY_VISITS or not timed
-        else:
-            agreed = change < 0.003 and np.allclose(grid.outputs(), coarser.outputs(), atol=0.01)
-        if agreed or time == start:
+        if grid.visits <= _CHEAP_VISITS:
+            if change < 0.003 and np.allclose(grid.outputs(), coarser.outputs(), atol=0.01):
+                break
+        elif change < _ROUGHLY and earlier - start >= enough * coarser.law.step:
+            return grid, _extrapolated(earlier, time)
+        elif change < 0.01 or grid.visits > _COSTLY_VISITS or not timed:
+            break
+        if time == start:
             break
     return grid, time
+
+
+def _extrapolated(coarse: float, fine: float) -> float:
+    """Richardson's estimate. The kinks of saturation leave the error 6 times smaller, not 9."""
+    return fine + (fine - coarse) / 5
 
 
 def _ample_time(network: Network, step: float) -> float:
@@ -126,7 +136,7 @@ def _ample_time(network: Network, step: float) -> float:
 
 
 def _arrival(grid: Grid) -> float:
-    return grid.law.origin + float(grid.arrivals()[0])
+    return float(grid.law.origin + grid.arrivals()[0])
 
 
 def _within(time: float, limit: float) -> float:
@@ -226,9 +236,13 @@ def _check_stable(grid: Grid, network: Network, grey: Mask) -> None:
         nudged.advance(16 + nudged.steps // 4, until_final=True)
         moved = np.abs(nudged.outputs()[0] - output) > max(TOLERANCE, 100 * np.abs(nudge).max())
         if moved.any():
-            row, column = np.argwhere(moved & grey if (moved & grey).any() else moved)[0]
-            raise NotSettled(
-                f"the cell at row {row}, column {column} rests on an unstable equilibrium, where "
-                "its drive is exactly zero and noise would decide its colour; "
-                "change the bias a little, or start from a black or white state"
-            )
+            raise unstable(moved & grey if (moved & grey).any() else moved)
+
+
+def unstable(cells: Mask) -> NotSettled:
+    row, column = np.unravel_index(cells.argmax(), cells.shape)
+    return NotSettled(
+        f"the cell at row {row}, column {column} rests on an unstable equilibrium, where its drive "
+        "is exactly zero and noise would decide its colour; "
+        "change the bias a little, or start from a black or white state"
+    )

@@ -18,6 +18,8 @@ from numba.extending import intrinsic, models, overload, register_model
 HEIGHT, WIDTH = 4, 16
 CELLS = HEIGHT * WIDTH
 
+_intrinsic: Callable[[Any], Any] = intrinsic
+
 _INDEX = ir.IntType(32)
 _FLAGS = ir.VectorType(ir.IntType(1), CELLS)
 
@@ -72,7 +74,7 @@ def _cellwise(emit: Callable[..., Any], result: Any = None) -> Callable[..., Any
 
 
 def _binary(emit: Callable[..., Any], result: Any = None) -> Any:
-    return intrinsic(lambda typing, a, b: _cellwise(emit, result)(a, b))
+    return _intrinsic(lambda typing, a, b: _cellwise(emit, result)(a, b))
 
 
 def _overload(operation: Any, emit: Callable[..., Any], result: Any = None) -> None:
@@ -113,11 +115,13 @@ flip = _binary(_flip)
 """a, negated where b is negative."""
 
 
-def _magnitude(typing: Any, a: Any) -> Any:
+@_intrinsic
+def magnitude(typing: Any, a: Any) -> Any:
     return _cellwise(lambda code, a: _call(code, "fabs", a.type, a))(a)
 
 
-def _least(typing: Any, a: Any) -> Any:
+@_intrinsic
+def least(typing: Any, a: Any) -> Any:
     """The smallest value in a tile."""
 
     def emit(builder: Any, tile: Any) -> Any:
@@ -126,12 +130,14 @@ def _least(typing: Any, a: Any) -> Any:
     return _cellwise(emit, a.dtype)(a)
 
 
-def _fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
+@_intrinsic
+def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """a·b + c."""
     return _cellwise(lambda code, *abc: _call(code, "fmuladd", abc[0].type, *abc))(a, b, c)
 
 
-def _where(typing: Any, mask: Any, a: Any, b: Any) -> Any:
+@_intrinsic
+def where(typing: Any, mask: Any, a: Any, b: Any) -> Any:
     tile = a if isinstance(a, Tile) else b
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -158,7 +164,8 @@ def _join(builder: Any, parts: list[Any]) -> Any:
     return parts[0]
 
 
-def _load(typing: Any, array: Any, start: Any, pitch: Any) -> Any:
+@_intrinsic
+def load(typing: Any, array: Any, start: Any, pitch: Any) -> Any:
     """The tile whose rows begin at `start` and lie `pitch` apart."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -168,7 +175,8 @@ def _load(typing: Any, array: Any, start: Any, pitch: Any) -> Any:
     return Tile(array.dtype)(array, types.intp, types.intp), generate
 
 
-def _load_three(typing: Any, array: Any, start: Any, pitch: Any) -> Any:
+@_intrinsic
+def load_three(typing: Any, array: Any, start: Any, pitch: Any) -> Any:
     """The tile at `start` and those one and two rows further on, with each row read once."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -180,7 +188,8 @@ def _load_three(typing: Any, array: Any, start: Any, pitch: Any) -> Any:
     return types.UniTuple(Tile(array.dtype), 3)(array, types.intp, types.intp), generate
 
 
-def _store(typing: Any, array: Any, start: Any, pitch: Any, tile: Any) -> Any:
+@_intrinsic
+def store(typing: Any, array: Any, start: Any, pitch: Any, tile: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         for i, row in enumerate(_rows(context, builder, signature, values)):
             lanes = range(i * WIDTH, (i + 1) * WIDTH)
@@ -189,13 +198,9 @@ def _store(typing: Any, array: Any, start: Any, pitch: Any, tile: Any) -> Any:
     return types.void(array, types.intp, types.intp, tile), generate
 
 
-def _lowest_bit(typing: Any, word: Any) -> Any:
+@_intrinsic
+def lowest_bit(typing: Any, word: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.cttz(values[0], cgutils.true_bit)
 
     return types.intp(types.uint64), generate
-
-
-magnitude, least, fma, where, load, load_three, store, lowest_bit = map(
-    intrinsic, (_magnitude, _least, _fma, _where, _load, _load_three, _store, _lowest_bit)
-)

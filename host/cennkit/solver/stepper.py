@@ -36,10 +36,14 @@ class Stepper:
     ) -> None:
         self.network = network
         self._grid = Grid(network, x0, step, dtype, threads=threads)
+        start = np.asarray(x0)
+        self._x0 = np.broadcast_to(
+            start.copy() if start.flags.writeable else start, network.bias.shape
+        )
         self._dtype = self._grid.dtype
         self._step = self._grid.law.step
         self._own_step = step is None and network.discrete is None
-        self._smooth = self._own_step and decays_smoothly(network, np.asarray(x0))
+        self._smooth = self._own_step and decays_smoothly(network, self._x0)
 
     @property
     def step(self) -> float:
@@ -103,7 +107,15 @@ class Stepper:
         """
         if limit is not None and not limit >= 0:
             raise InputError(f"the time limit is {limit:g}; give a time of 0 τ or more")
-        self._grid, time = settle(self._grid, limit, refine=self._own_step)
+        now, grid, x0, refine = self.time, self._grid, self._x0, self._own_step
+        if now and np.any(self.network.drift):
+            # Such a network may have settled before, and been woken.
+            x0, refine = self.state, False
+        elif now:
+            grid = Grid(self.network, x0, self._step, self._dtype, threads=grid.threads)
+        self._grid, time = settle(grid, x0, limit, refine=refine)
+        if self.time < now:
+            self.advance_to(now)
         return time
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from cennkit.model.boundary import Boundary, pad
@@ -14,8 +15,6 @@ Taps = dict[Offset, Any]
 """Weights by their offset: each is a number, or an array with one weight a cell."""
 
 CENTRE = (0, 0)
-
-_CACHED_CELLS = 1 << 15
 
 
 def taps_of(matrix: NDArray[Any]) -> Taps:
@@ -41,24 +40,30 @@ def correlate(
     if radius:
         exact = isinstance(boundary, str) or float(image.dtype.type(boundary)) == boundary
         image = pad(image if exact else image.astype(np.float64), radius, boundary)
-    # Neighbours that share a weight are added first; bytes of −1, 0 or 1 need no wider type.
-    summed = np.int8 if image.itemsize == 1 else np.float64
-    terms = [(weight, [at]) for at, weight in taps.items() if np.ndim(weight)]
-    shared = {at: np.float64(weight) for at, weight in taps.items() if not np.ndim(weight)}
-    terms += [(w, [at for at in shared if shared[at] == w]) for w in sorted(set(shared.values()))]
     total = np.empty((rows, columns))
-    start = np.broadcast_to(start, total.shape)
-    # Band by band, so that the terms stay in the cache and need no memory to speak of.
-    height = max(1, _CACHED_CELLS // columns)
-    for top in range(0, rows, height):
-        band = slice(top, top + height)
-        part = total[band]
-        part[:] = start[band]
-        near = image[top : top + height + 2 * radius].astype(summed, copy=False)
-        for weight, offsets in terms:
-            first, *others = (
-                near[radius + row :, radius + column :][: len(part), :columns]
-                for row, column in offsets
-            )
-            part += np.multiply(weight[band] if np.ndim(weight) else weight, sum(others, first))
+    shared = {at: weight for at, weight in taps.items() if not np.ndim(weight)}
+    places = np.array(list(shared), np.int64).reshape(-1, 2) + radius
+    # Few types of array, as each one is compiled.
+    source = image.view(np.int8) if image.dtype == bool else image
+    source = np.require(source, None if source.dtype in (np.int8, np.float32) else np.float64, "CW")
+    starts = (
+        np.require(start, np.float64, "CW")
+        if np.ndim(start)
+        else np.full((1, columns), float(start))
+    )
+    _correlate(places, np.array([*shared.values()], np.float64), source, starts, total)
+    for row, column in sorted(taps.keys() - shared):
+        total += taps[row, column] * image[radius + row :, radius + column :][:rows, :columns]
     return total
+
+
+@njit(cache=True, nogil=True)
+def _correlate(places: Any, weights: Any, image: Any, start: Any, total: Any) -> None:
+    for row in range(len(total)):
+        line, first = total[row], start[row % len(start)]
+        for i in range(len(line)):
+            line[i] = first[i]
+        for tap in range(len(weights)):
+            seen, weight = image[row + places[tap, 0], places[tap, 1] :], weights[tap]
+            for i in range(len(line)):
+                line[i] += weight * seen[i]

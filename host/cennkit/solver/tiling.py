@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from cennkit.model.boundary import Boundary, pad
-from cennkit.solver.kernel import Bits, Integers
+from cennkit.solver.layout import Bits, Integers
 from cennkit.solver.simd import CELLS, HEIGHT, WIDTH
 
 _CACHE_LINE = 64

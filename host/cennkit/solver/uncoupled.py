@@ -1,16 +1,11 @@
 """The final output of cells that do not listen to each other, in closed form."""
 
 import numpy as np
-from numba import njit
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from cennkit.model.boundary import pad
-from cennkit.model.image import Floats, Mask
+from cennkit.model.image import Floats
 from cennkit.solver.network import REST, TIE, Network, feedback_taps, norm_of, output_of
 from cennkit.solver.taps import CENTRE
-
-NEIGHBOURHOODS = (np.arange(512)[:, None] >> np.arange(9) & 1) * 2.0 - 1
-"""All binary 3 × 3 neighbourhoods, row by row, in the order of `look_up`'s table."""
 
 
 def closed_form(network: Network, x0: ArrayLike) -> Floats | None:
@@ -40,26 +35,3 @@ def closed_form(network: Network, x0: ArrayLike) -> Floats | None:
         held = (np.abs(start) == 1) & (start * drive >= -TIE * norm)
         np.copyto(output, start, where=held)
     return output if network.frozen is None else np.where(network.frozen, start, output)
-
-
-def look_up(table: Floats, black: Mask, boundary: bool | str) -> Floats:
-    """Each cell's entry in a table of the 512 `NEIGHBOURHOODS`."""
-    output = np.empty(black.shape, table.dtype)
-    framed = np.ascontiguousarray(pad(black, 1, boundary))  # type: ignore[arg-type]
-    _look_up(table, framed.view(np.uint8), np.zeros(black.shape[1], np.uint16), output)
-    return output
-
-
-@njit(cache=True, nogil=True)
-def _look_up(
-    table: Floats, black: NDArray[np.uint8], codes: NDArray[np.uint16], output: Floats
-) -> None:
-    for row in range(len(black)):
-        cells = black[row]
-        for i in range(len(codes)):
-            three = (cells[i] != 0) | (cells[i + 1] != 0) << 1 | (cells[i + 2] != 0) << 2
-            codes[i] = codes[i] >> 3 | three << 6
-        if row >= 2:
-            line = output[row - 2]
-            for i in range(len(codes)):
-                line[i] = table[codes[i]]
