@@ -39,6 +39,9 @@ class Firmware:
     The clock runs only during a command and in `idle`.
     """
 
+    _discarding: bool
+    """Whether the frame now arriving has lost a byte to an overrun."""
+
     def __init__(self, chip: Chip, chips: Size, pins: Pins, clock_hz: float = CLOCK_HZ) -> None:
         self._identity = VERSION, chip.fingerprint, *chips, round(clock_hz)
         self._board = PinController(chip, pins)
@@ -72,7 +75,7 @@ class Firmware:
 
     def _forget(self) -> None:
         self._frames = Deframer()
-        self._discarding: bool = False
+        self._discarding = False
         self._counts = Counter[str]()
         self._sequence: int | None = None
         self._reply = b""

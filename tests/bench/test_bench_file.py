@@ -66,6 +66,7 @@ def test_board_that_is_not_as_described_is_refused_by_name(served, tmp_path, cha
         ({"format": 2}, "upgrade"),
         ({"baud": 0}, "baud"),
         ({"chips": "4"}, "chips: .*not a size"),
+        ({"chip": ""}, "chip: give a name"),
         ({"chip": "nope.toml"}, "chip: cannot read"),
         ({"supply": {"amperes": True}}, "supply.amperes"),
         ({"supply": {"amperes": 50}}, "current limit is 50"),

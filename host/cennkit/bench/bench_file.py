@@ -9,6 +9,7 @@ from cennkit.gmc.chip import Chip
 from cennkit.gmc.chip_file import build_chip, load_chip
 from cennkit.gmc.link.protocol import BAUD
 from cennkit.gmc.link.transport import LATENCY
+from cennkit.model.errors import InputError
 from cennkit.model.size import Size
 from cennkit.storage.schema import Format, Schema, parse_toml, validate
 from cennkit.storage.text import PathName, naming, read_text
@@ -67,5 +68,7 @@ def _chip(source: object, folder: Path) -> Chip | None:
         return None
     if isinstance(source, dict):
         return build_chip({"name": "the bench's chip"} | source)
-    name = Path(str(source).strip())
-    return load_chip(folder / name.expanduser() if name.suffix or name.parent.name else str(name))
+    path = Path(str(source).strip())
+    if not path.name:
+        raise InputError('give a name or a file, as in chip = "gmc"')
+    return load_chip(folder / path.expanduser() if path.suffix or path.parent.name else path.name)

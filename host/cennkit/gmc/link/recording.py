@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cennkit.gmc.link.transport import Transport
-from cennkit.model.errors import InputError
+from cennkit.model.errors import DeviceError, InputError
 from cennkit.storage.schema import Format, Schema, parse_json, validate
 from cennkit.storage.text import PathName, naming, read_text
 
@@ -70,6 +70,8 @@ class _Tap:
         self._transport.close()
 
     def _note(self, direction: str, data: bytes) -> None:
+        if self._file.closed:
+            raise DeviceError(f"{self.name} has been closed; connect again")
         self._write(f'{{"seconds": {self.now() - self._start:.6f}, "{direction}": "{data.hex()}"}}')
 
     def _write(self, line: str) -> None:
