@@ -11,28 +11,31 @@ PERIOD_NS = 100
 
 def harness(bus: ControlBus, shell: str) -> str:
     """A module whose registers take one cycle's vector as the clock falls."""
-    cells, top = bus.chip.cells.area, pin_bits(bus) + bus.bits - 1
+    cells, pins = bus.chip.cells.area, pin_bits(bus)
     outputs = [*OUTPUTS.values(), "sampling_o", "running_o", "comparators_o"]
     connections = [
         ".clk_i(clk)",
         *(f".{port}(stimulus[{bit}])" for bit, port in enumerate(INPUTS.values())),
         f".black_i(stimulus[{len(INPUTS)}+:{cells}])",
         *(
-            f".{port}(shown[{signal.lowest}+:{signal.bits}])"
+            f".{port}(pins[{signal.lowest}+:{signal.bits}])"
             for port, signal in zip(outputs, pin_signals(bus), strict=True)
         ),
-        f".controls_o(shown[{top}:{pin_bits(bus)}])",
+        ".controls_o(controls)",
     ]
     wires, reports = [], []
     for signal in signals(bus):
-        part = f"[{signal.lowest}+:{signal.bits}]"
-        shown, expected = f"{signal.wire}_shown", f"{signal.wire}_expected"
+        # Pins change in every cycle. On a bus of their own, they do not wake each field's wires.
+        source, lowest = ("pins", 0) if signal.lowest < pins else ("controls", pins)
+        part = f"{source}[{signal.lowest - lowest}+:{signal.bits}]"
+        seen, expected = f"seen[{signal.lowest}+:{signal.bits}]", f"{signal.wire}_expected"
         wires.append(
-            f"  wire [{signal.bits - 1}:0] {shown} = shown{part}, {expected} = expected{part};"
+            f"  wire [{signal.bits - 1}:0] {signal.wire}_shown = {part}, "
+            f"{expected} = expected_{part};"
         )
         reports.append(
-            f"      if (seen{part} !== {expected})\n"
-            f'        $display("  {signal.name} is %b, not %b", seen{part}, {expected});'
+            f"      if ({seen} !== {expected})\n"
+            f'        $display("  {signal.name} is %b, not %b", {seen}, {expected});'
         )
     newline, comma = "\n", ",\n      "
     return f"""\
@@ -42,8 +45,11 @@ def harness(bus: ControlBus, shell: str) -> str:
 module {MODULE};
   reg clk = 1'b0, checked = 1'b0, differs = 1'b0;
   reg [{len(INPUTS) + cells - 1}:0] stimulus;
-  reg [{top}:0] expected, seen;
-  wire [{top}:0] shown;
+  reg [{pins - 1}:0] expected_pins;
+  reg [{bus.bits - 1}:0] expected_controls;
+  wire [{pins - 1}:0] pins;
+  wire [{bus.bits - 1}:0] controls;
+  reg [{pins + bus.bits - 1}:0] seen;
   integer cycle = 0;
 
   {shell} shell (
@@ -51,8 +57,8 @@ module {MODULE};
   );
 
   always begin
-    #{PERIOD_NS * 2 // 5} seen = shown;
-    differs = checked && seen !== expected;
+    #{PERIOD_NS * 2 // 5} seen = {{controls, pins}};
+    differs = checked && seen !== {{expected_controls, expected_pins}};
     #{PERIOD_NS // 10} clk = 1'b1;
     #{PERIOD_NS // 2} cycle = cycle + 1;
     clk = 1'b0;
@@ -60,6 +66,7 @@ module {MODULE};
 
 `ifdef CENNKIT_WAVEFORM
   initial begin
+    wait (cycle >= `CENNKIT_WAVEFORM + 0);
     $dumpfile("waveform.vcd");
     $dumpvars;
   end

@@ -89,7 +89,7 @@ def _replay(bus: ControlBus, tests: dict[str, list[Cycle]], seed: int) -> dict[s
     bench = f"""\
 {banner}
 // Run it in this folder, as in: iverilog -g2012 -c files.f -s cennkit_replay && vvp -n a.out
-// Define CENNKIT_WAVEFORM to get waveform.vcd.
+// Define CENNKIT_WAVEFORM as a cycle's number to get waveform.vcd from that cycle on.
 `timescale 1ns / 1ps
 module cennkit_replay;
   localparam CYCLES = {count};
@@ -112,7 +112,8 @@ module cennkit_replay;
         $fatal(1, "FAIL: vectors.mem or controls.mem is missing or cut short");
       harness.checked = checked[0];
       harness.stimulus = stimulus[{len(INPUTS) + cells - 1}:0];
-      harness.expected = {{controls[word][{bus.bits - 1}:0], expected[{pins - 1}:0]}};
+      harness.expected_pins = expected[{pins - 1}:0];
+      harness.expected_controls = controls[word][{bus.bits - 1}:0];
       #{harness.PERIOD_NS};
       if (harness.differs) begin
         $display("FAIL: cycle %0d", cycle);

@@ -3,6 +3,7 @@
 import shutil
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -18,6 +19,7 @@ from cennkit_hw.folder import make_folder
 from cennkit_hw.sim.simulator import Simulator
 
 _SIGNALS_TO_NAME = 3
+_CYCLES_BEFORE, _CYCLES_AFTER = 2000, 20
 
 
 @dataclass(frozen=True)
@@ -71,32 +73,30 @@ def verify(
 ) -> Verification:
     """Run the directed tests, and `cycles` of random traffic, on the shell of a DUT file.
 
-    The folder `output` gets results.xml (JUnit) and waveform.vcd.
+    The folder `output` gets results.xml (JUnit), and waveform.vcd if there is a difference.
     """
     shell = adapter.Adapter(load_dut(dut))
-    design = shell.design(
-        harness.MODULE, {harness.FILE: harness.harness(shell.bus, adapter.MODULE)}, {}
-    )
-    folder = waveform = None
-    if output is not None:
-        design = replace(design, defines={**design.defines, "CENNKIT_WAVEFORM": 1})
-    with closing(Simulator(design, "cennkit_hw.sim.shell_bridge", shell.check_log)) as simulator:
+    with closing(_start(shell)) as simulator:
         tests = expect(shell.bus, seed, cycles)
-        if output is not None:
-            folder = make_folder(output)
+        folder = None if output is None else make_folder(output)
         outcomes, passed = _play(simulator, shell.bus, tests)
-        if folder:
-            simulator.finish()
-            if (dump := simulator.folder / "waveform.vcd").exists():
-                waveform = folder / dump.name
-                with replacing(waveform) as scratch:
-                    shutil.copyfile(dump, scratch)
-    junit = folder / "results.xml" if folder else None
-    coverage = measure(shell.dut.chip, passed)
-    result = Verification(shell.dut.spec.top, seed, tuple(outcomes), coverage, junit, waveform)
-    if junit:
-        write_text(junit, _junit(result))
-    return result
+    result = Verification(
+        shell.dut.spec.top, seed, tuple(outcomes), measure(shell.dut.chip, passed)
+    )
+    if folder is None:
+        return result
+    junit, waveform = folder / "results.xml", folder / "waveform.vcd"
+    write_text(junit, _junit(result))
+    if first := result.first_difference:
+        return replace(result, junit=junit, waveform=_record(shell, tests, first.cycle, waveform))
+    return replace(result, junit=junit)
+
+
+def _start(shell: adapter.Adapter, **defines: int) -> Simulator:
+    files = {harness.FILE: harness.harness(shell.bus, adapter.MODULE)}
+    design = shell.design(harness.MODULE, files, {})
+    design = replace(design, defines={**design.defines, **defines})
+    return Simulator(design, "cennkit_hw.sim.shell_bridge", shell.check_log)
 
 
 def _play(
@@ -106,18 +106,49 @@ def _play(
     outcomes, passed, start, offset = [], [], 0, pin_bits(bus)
     with progress("simulating", sum(map(len, tests.values()))) as advance:
         for name, cycles in tests.items():
-            expected = [c.controls << offset | c.outputs if c.checked else None for c in cycles]
-            found = simulator.call([(c.stimulus, e) for c, e in zip(cycles, expected, strict=True)])
+            found = simulator.call(_vectors(cycles))
             index, seen = found or (len(cycles), [])
             difference = None
             if found:
-                wanted = f"{expected[index]:0{offset + bus.bits}b}"
+                due = cycles[index]
+                wanted = f"{due.controls << offset | due.outputs:0{offset + bus.bits}b}"
                 difference = _difference(bus, start + index, cycles[index - 1], wanted, seen)
             outcomes.append(Outcome(name, len(cycles), difference))
             passed.append(cycles[:index])
             start += len(cycles)
             advance(len(cycles))
     return outcomes, passed
+
+
+def _vectors(cycles: list[Cycle]) -> list[dict[str, int]]:
+    """What changes in each cycle, as the controls of a large chip are long and seldom do."""
+    vectors = []
+    held: dict[str, int] = {}
+    for cycle in cycles:
+        values = {
+            "checked": cycle.checked,
+            "stimulus": cycle.stimulus,
+            "expected_pins": cycle.outputs,
+            "expected_controls": cycle.controls,
+        }
+        vectors.append({name: value for name, value in values.items() if held.get(name) != value})
+        held = values
+    return vectors
+
+
+def _record(
+    shell: adapter.Adapter, tests: dict[str, list[Cycle]], cycle: int, path: Path
+) -> Path | None:
+    """Simulate again with a waveform around `cycle`. One of every cycle could take gigabytes."""
+    cycles = list(islice(chain(*tests.values()), cycle + _CYCLES_AFTER))
+    with closing(_start(shell, CENNKIT_WAVEFORM=max(0, cycle - _CYCLES_BEFORE))) as simulator:
+        simulator.call(_vectors(cycles))
+        simulator.finish()
+        if not (dump := simulator.folder / path.name).exists():
+            return None  # this simulator, or a $dumpfile of the shell's own, has prevented it
+        with replacing(path) as scratch:
+            shutil.copyfile(dump, scratch)
+    return path
 
 
 def _difference(

@@ -7,8 +7,8 @@ from cocotb.triggers import FallingEdge, Timer
 
 from cennkit_hw.sim.host_link import serve
 
-Vector = tuple[int, int | None]
-"""A cycle's stimulus, and what is expected, if anything."""
+Vector = dict[str, int]
+"""The harness's registers that change in one cycle."""
 
 
 @cocotb.test()
@@ -19,14 +19,9 @@ async def bridge(harness: Any) -> None:
         """The index of the first vector that differs, and what showed then and a cycle later."""
         first = 0
         seen: list[str] = []
-        applied: tuple[int | None, int | None] = None, None
-        for index, (stimulus, expected) in enumerate(vectors):
-            if stimulus != applied[0]:
-                harness.stimulus.value = stimulus
-            if expected != applied[1] or not index:
-                harness.checked.value = expected is not None
-                harness.expected.value = expected or 0
-            applied = stimulus, expected
+        for index, vector in enumerate(vectors):
+            for name, value in vector.items():
+                harness[name].value = value
             await falling
             if len(seen) == 1 or (not seen and harness.differs.value):
                 first = first if seen else index
