@@ -52,7 +52,7 @@ class Plan:
         die = make_die(**die_options)
         if die.faults_of("chain-break"):
             raise InputError(
-                "no codes can be loaded through a broken chain; plant that fault in `run` or `serve`"
+                "no codes can pass a broken chain; plant that fault in `run` or `serve`"
             )
         program, u, x0 = compile_for_run(
             job, image, state, die.chip, exact=exact, min_robustness=min_robustness

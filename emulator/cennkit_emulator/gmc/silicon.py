@@ -138,6 +138,15 @@ class Silicon:
                 bias += weight * around[row:, col:][: self.cells.rows, : self.cells.cols, None]
         return bias
 
+    def outlasts_droop(
+        self, y: Values, weights: dict[int, Values], bias: Values, boundary: int, seconds: float
+    ) -> Mask:
+        """For each die, whether its saturated outputs `y` are still held after this long a run."""
+        target, signal = bias + self.droop * np.float32(seconds), self.compress(y)
+        for source in weights.keys() & range(9):
+            target += weights[source] * _neighbour(signal, source, boundary)
+        return np.asarray((target * y >= y * y).all(axis=(0, 1)))
+
     def charged(self, x0: Levels, seconds: float, start: Floats | float = 0.0) -> Floats:
         """The state, the same on every die, after `seconds` of charging from `start` to x(0)."""
         left = np.float32(self.unacquired(seconds))

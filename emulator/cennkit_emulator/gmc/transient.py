@@ -88,32 +88,44 @@ class Transient:
         self._network, self._start, self._step = network, start, step
         self._tau_seconds, self._step_seconds = tau_seconds, step * tau_seconds
         self._stepper: Stepper | None = None
-        self._steps = 0
         self._latest = {0: start}
 
     def grid_state(self, seconds: float) -> Floats:
         """The state at the last grid point, which the caller must not change."""
-        return self._at(grid_point(seconds, self._step_seconds))
+        point = grid_point(seconds, self._step_seconds)
+        self._at(max(point - 1, 0))  # `state` may want it, and the stepper cannot go back
+        return self._at(point)
 
     def state(self, seconds: float) -> Floats:
-        """The state, on a straight line between grid points."""
         point = grid_point(seconds, self._step_seconds)
-        before, after = self._at(point), self._at(point + 1)
-        return before + (after - before) * np.float32(seconds / self._step_seconds - point)
+        earlier, before, after = (self._at(max(point + offset, 0)) for offset in (-1, 0, 1))
+        return self._between(earlier, before, after, seconds / self._step_seconds - point)
 
     def trace(self, cell: tuple[int, int], seconds: NDArray[np.float64]) -> NDArray[np.float64]:
         """One cell's state at any times, from a run of its own."""
         replay = Transient(self._network, self._start, self._step, self._tau_seconds)
-        steps = seconds / self._step_seconds
-        points = np.unique(np.floor(steps).astype(np.int64)[..., None] + (0, 1))
-        states = [replay._at(point)[cell] for point in points.tolist()]
-        return np.asarray(np.interp(steps, points, states)) if states else steps
+        whole, share = np.divmod(seconds / self._step_seconds, 1)
+        around = np.maximum(np.add.outer((-1, 0, 1), whole.astype(np.int64)), 0)
+        points = np.unique(around)
+        states = np.array([replay._at(point)[cell] for point in points.tolist()], float)
+        earlier, before, after = states[np.searchsorted(points, around)]
+        return np.asarray(self._between(earlier, before, after, share), float)
+
+    def _between(
+        self, earlier: Floats, before: Floats, after: Floats, share: Floats | float
+    ) -> Floats:
+        """A straight line; but a state that meets the swing keeps its speed until it does."""
+        swing, rise, last_rise = np.float32(self._network.swing), after - before, before - earlier
+        stopped = (np.abs(after) >= swing) & (last_rise * rise > rise * rise)
+        return np.asarray(
+            np.clip(before + np.where(stopped, last_rise, rise) * share, -swing, swing)
+        )
 
     def _at(self, point: int) -> Floats:
         if point not in self._latest:
             if self._stepper is None:
                 self._stepper = Stepper(self._network, self._start, step=self._step)
-            self._stepper.advance(point - self._steps)
-            self._latest = {self._steps: self._latest[self._steps], point: self._stepper.state}
-            self._steps = point
+            self._stepper.advance(point - max(self._latest))
+            self._latest = {at: x for at, x in self._latest.items() if at >= point - 2}
+            self._latest[point] = self._stepper.state
         return self._latest[point]
