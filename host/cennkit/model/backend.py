@@ -1,14 +1,20 @@
 """The seam between a job and whatever runs it."""
 
+from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from html import escape
+from io import BytesIO
 from typing import Any, Protocol, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from cennkit.model.image import Floats
 from cennkit.model.state import StateLike
 from cennkit.model.template import Template
+
+_SHOWN_SIDE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +27,34 @@ class Result:
     """What else the backend knows of the run, as plain JSON values."""
     notes: tuple[str, ...] = ()
     """What the user should be told along with the image."""
+
+    def _repr_png_(self) -> bytes:
+        """The output for a notebook, with a small image's cells enlarged to squares."""
+        from PIL import Image
+
+        picture = Image.fromarray(np.rint((1 - self.output) * 127.5).astype(np.uint8))
+        zoom = max(1, _SHOWN_SIDE // max(picture.size))
+        picture = picture.resize(
+            (picture.width * zoom, picture.height * zoom), Image.Resampling.NEAREST
+        )
+        picture.thumbnail((4 * _SHOWN_SIDE, 4 * _SHOWN_SIDE), Image.Resampling.BOX)
+        picture.save(png := BytesIO(), "PNG")
+        return png.getvalue()
+
+    def _repr_html_(self) -> str:
+        """The picture, over the run's figures and notes."""
+        facts = ["{}x{}".format(*self.output.shape)]
+        if self.settling_time is not None:
+            facts.append(f"settled at {self.settling_time:.4g} τ")
+        for name, value in self.details.items():
+            shown = f"{value:.4g}" if isinstance(value, float) else value
+            facts.append(f"{name.replace('_', ' ')}: {shown}")
+        lines = [", ".join(facts), *(f"note: {note}" for note in self.notes)]
+        return (
+            f'<img src="data:image/png;base64,{b64encode(self._repr_png_()).decode()}" '
+            'alt="The output" style="border: 1px solid #999">'
+            f"<p>{'<br>'.join(map(escape, lines))}</p>"
+        )
 
 
 class Routine(Protocol):

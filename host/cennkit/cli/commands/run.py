@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from cennkit.gmc.compare import WrongImage
 
 _RUN_OPTIONS = ("transient", "time", "exact", "min_robustness", "dump", "max_steps")
+_NOT_REHEARSED = ("transient", "compare", "vcd", "record")
 _MOST_PIXELS_SHOWN = 20
 
 
@@ -25,6 +26,8 @@ _MOST_PIXELS_SHOWN = 20
     help="ideal, gmc, cnnum, rtl, a serial port or pyserial URL, or a bench or DUT file.",
 )
 @options.settings
+@click.option("--plot", metavar="FILE", help="Draw input and output, as .png, .svg or .pdf.")
+@click.option("--animate", metavar="FILE", help="ideal, gmc: the states in motion, as a .gif.")
 @click.option("--transient", is_flag=True, default=None, help="ideal: measure the settling time.")
 @click.option("--time", type=float, metavar="T", help="ideal: stop at T, in τ.")
 @click.option("--slope", type=float, metavar="C", help="ideal: the output saturates at ±C.")
@@ -53,14 +56,20 @@ def command(
     state: str | None,
     boundary: str | None,
     threshold: bool,
+    plot: str | None,
+    animate: str | None,
     as_json: bool,
     **choices: Any,
 ) -> None:
     """Run a template, function or program on an image."""
     from cennkit.backends.registry import check_options
     from cennkit.files.images import check_image_path
+    from cennkit.pictures.names import ANIMATIONS, PLOTS, check_picture_path
 
     check_image_path(output)
+    for path, suffixes in ((plot, PLOTS), (animate, ANIMATIONS)):
+        if path is not None:
+            check_picture_path(path, suffixes, output, image, state, choices["dump"])
     job = options.load_job(template, state, boundary, threshold)
     pixels = cennkit.load_image(image)
     device_options = options.given(choices)
@@ -72,21 +81,41 @@ def command(
     elif on in ("gmc", "rtl") and isinstance(job, cennkit.Program):
         device_options.setdefault("chip", job.chip)
 
+    rehearsal = wrong = None
+    if animate:
+        from cennkit.pictures.stages import check_watchable, rehearse
+
+        check_watchable(on)
     with cennkit.connect(on, **device_options) as device:
         check_options(device.run, run_options, on)
+        if animate:
+            settings = (device_options | run_options).items()
+            rehearsal = rehearse(
+                job, pixels, on, **{k: v for k, v in settings if k not in _NOT_REHEARSED}
+            )
         try:
             result = device.run(job, pixels, **run_options)
-        except cennkit.WrongImage as wrong:
-            _finish(wrong.result, output, on, as_json, wrong)
-            raise
-    _finish(result, output, on, as_json)
-
-
-def _finish(
-    result: "cennkit.Result", output: str, on: str, as_json: bool, wrong: "WrongImage | None" = None
-) -> None:
+        except cennkit.WrongImage as error:
+            result, wrong = error.result, error
     cennkit.save_image(output, result.output)
-    note(*result.notes)
+    if plot:
+        from cennkit.pictures.results import plot_result
+
+        marks = [pixel.pixel for pixel in wrong.pixels] if wrong else []
+        plot_result(plot, pixels, result, job, on=on, wrong=marks)
+    if animate and rehearsal:
+        from cennkit.pictures import animation
+
+        animation.animate(animate, rehearsal)
+    note(*result.notes, *(f"wrote {path}" for path in (plot, animate) if path))
+    _report(result, output, on, as_json, wrong)
+    if wrong:
+        raise wrong
+
+
+def _report(
+    result: "cennkit.Result", output: str, on: str, as_json: bool, wrong: "WrongImage | None"
+) -> None:
     rows, cols = result.output.shape
     data = {"output": output, "size": [rows, cols], "settling_time": result.settling_time}
     lines = [f"Wrote {output}: {rows}x{cols}, on {on}"]

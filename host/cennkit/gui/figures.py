@@ -1,0 +1,108 @@
+"""What the page says about an experiment: its figures, and its program for the chip."""
+
+from typing import Any
+
+import numpy as np
+
+from cennkit.backends.ideal import Ideal
+from cennkit.design.behaviour import Behaviour, usual_start
+from cennkit.design.rules import pairs_in
+from cennkit.gmc.execute import cells_needed
+from cennkit.gmc.listing import percent
+from cennkit.gmc.program import Program
+from cennkit.gui.form import Experiment, pack
+from cennkit.model.errors import CennkitError, NoResult
+from cennkit.model.image import Floats
+from cennkit.model.template import Template
+from cennkit.pictures.stages import Rehearsal
+
+_CELL_STEPS = 1 << 27
+"""The work after which a network is reported as not settled: a second or so."""
+
+_ADVICE = {
+    "; give a time (--time) to see its output at that moment": "",
+    "add --threshold (binary=True)": "tick “Threshold”",
+    "--exact loads": "“Load as is” loads",
+    "; change the bias or boundary, or run it --on ideal": "; change the bias or boundary",
+    "use --boundary": "use a boundary of",
+    "--on ideal": "on the ideal array",
+}
+"""The remedies that errors give for the command line, and what they are on the page."""
+
+
+def in_page_terms(error: CennkitError | str) -> str:
+    message = str(error)
+    for option, control in _ADVICE.items():
+        message = message.replace(option, control)
+    return message
+
+
+def template_figures(experiment: Experiment) -> dict[str, Any]:
+    """The rule robustness and the settling time, each as a value or as the reason for none."""
+    template, figures = experiment.template, dict[str, Any]()
+    try:
+        start = usual_start(template, pairs_in(*template.prepare(experiment.image)))
+        behaviour = Behaviour.of(template, start)
+        both_ways = template.coupled and not behaviour.one_way
+        figures["robustness"] = {
+            "value": f"{behaviour.robustness:.1%}",
+            "note": "no guarantee: cells change both ways" if both_ways else "by the local rules",
+        }
+    except NoResult as error:
+        figures["robustness"] = {"note": in_page_terms(error)}
+    try:
+        time, _ = _settle(experiment.perturbed, experiment.image, **experiment.cell)
+        figures["settling"] = {"value": f"{time:.4g} τ", "note": "on this image"}
+    except NoResult as error:
+        figures["settling"] = {"note": in_page_terms(error)}
+    return figures
+
+
+def die_report(experiment: Experiment, rehearsal: Rehearsal) -> dict[str, Any]:
+    """The die's program and result, and the pixels where that is not the textbook network's."""
+    assert rehearsal.program
+    output, problem, wrong = rehearsal.output, rehearsal.problem, None
+    if output is not None:
+        try:
+            _, expected = _settle(experiment.template, experiment.image)
+            wrong = np.flatnonzero(np.abs(expected - output) > 1e-3).tolist()
+        except NoResult as error:
+            problem = f"there is no ideal result to compare with: {error}"
+    chip, (rows, cols) = rehearsal.program.chip, rehearsal.stages[0].active
+    return {
+        "program": _listing(rehearsal.program),
+        "chip": chip.cells,
+        "chips": chip.chips_for(cells_needed(rehearsal.program, experiment.image.shape)),
+        "origin": [rows.start, cols.start],
+        "output": None if output is None else pack(output),
+        "wrong": wrong,
+        "problem": in_page_terms(problem),
+    }
+
+
+def _settle(template: Template, image: Floats, **cell: Any) -> tuple[float, Floats]:
+    stepper = Ideal(**cell).start(template, image)
+    time = stepper.settle(float(f"{stepper.step * _CELL_STEPS / max(image.size, 1024):.1g}"))
+    return time, stepper.output
+
+
+def _listing(program: Program) -> dict[str, Any]:
+    """Each pass's weights and bits. Where the border's cells differ, these are the inner ones'."""
+    chip, passes = program.chip, []
+    for _, one, looped in program.numbered():
+        codes = one.codes[len(one.codes) // 2]
+        x0 = one.x0 if isinstance(one.x0, str) else f"{one.x0:+d}".replace("+0", "0")
+        passes.append(
+            {
+                "route": f"u = {one.u}, x(0) = {x0} → {one.result}"
+                + ", until stable" * looped
+                + "; border cells differ" * (len(one.codes) > 1),
+                "values": [f"{value + 0:g}" for value in chip.values(codes)],
+                "bits": [f"{c:0{s.bits}b}" for c, s in zip(codes, chip.sources, strict=True)],
+            }
+        )
+    return {
+        "robustness": percent(program.robustness),
+        "passes": passes,
+        "warnings": program.warnings,
+    }

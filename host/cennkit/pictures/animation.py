@@ -1,0 +1,69 @@
+"""The states of a run as an animated GIF."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from cennkit.model.image import Floats
+from cennkit.model.progress import progress
+from cennkit.pictures.colours import PALETTE, REACH, shades
+from cennkit.pictures.names import ANIMATIONS, check_picture_path
+from cennkit.pictures.stages import Playback, Rehearsal
+from cennkit.storage.atomic import replacing
+from cennkit.storage.text import PathName
+
+MARGIN, FOOTER = 12, 50
+"""In pixels: around the array, and below it for the caption and the key."""
+
+_FRAMES = 80
+_FRAME_MS, _FIRST_MS, _LAST_MS = 60, 600, 2000
+_USUAL_SIDE, _LONGEST_SIDE, _LEAST_WIDTH = 384, 1024, 300
+_WHITE, _GREY, _BLACK = shades(np.array([-1, -0.4, 1.0])).tolist()
+
+
+def animate(path: PathName, rehearsal: Rehearsal) -> None:
+    """Write the states from start to end, and then the output, as a looping GIF."""
+    check_picture_path(path, ANIMATIONS)
+    font = ImageFont.truetype(Path(matplotlib.get_data_path()) / "fonts/ttf/DejaVuSans.ttf", 13)
+    frames = [_frame(states, caption, font) for states, caption in _moments(rehearsal)]
+    times = [_FIRST_MS, *[_FRAME_MS] * (len(frames) - 2), _LAST_MS]
+    with replacing(path) as scratch:
+        frames[0].save(scratch, save_all=True, append_images=frames[1:], duration=times, loop=0)
+
+
+def _moments(rehearsal: Rehearsal) -> Iterator[tuple[Floats, str]]:
+    playback = Playback(rehearsal)
+    with progress("frames", _FRAMES) as advance:
+        for time in np.linspace(0, rehearsal.duration, _FRAMES):
+            playback.seek(time)
+            yield playback.state, f"t = {playback.time:.1f} τ    {playback.caption}"
+            advance(1)
+    if rehearsal.output is None:
+        yield playback.state, "not settled"
+    else:
+        yield rehearsal.output, "output"
+
+
+def _frame(states: Floats, caption: str, font: ImageFont.FreeTypeFont) -> Image.Image:
+    stride = -(-max(states.shape) // _LONGEST_SIDE)
+    cells = Image.fromarray(shades(states[::stride, ::stride]))
+    zoom = max(1, _USUAL_SIDE // max(cells.size))
+    width, height = cells.width * zoom, cells.height * zoom
+    size = max(width, _LEAST_WIDTH) + 2 * MARGIN, height + 2 * MARGIN + FOOTER
+    frame = Image.new("L", size, _WHITE)
+    frame.paste(cells.resize((width, height), Image.Resampling.NEAREST), (MARGIN, MARGIN))
+
+    pen, top = ImageDraw.Draw(frame), height + MARGIN + 10
+    pen.rectangle((MARGIN - 1, MARGIN - 1, MARGIN + width, MARGIN + height), outline=_GREY)
+    # Shades from white to black are in order, so the text's soft edges fall on greys.
+    pen.text((MARGIN, top), caption, fill=_BLACK, font=font)
+    left, top, length = MARGIN + 64, top + 26, len(PALETTE)
+    frame.paste(Image.fromarray(np.tile(np.arange(length, dtype=np.uint8), (12, 1))), (left, top))
+    pen.rectangle((left - 1, top - 1, left + length, top + 12), outline=_GREY)
+    pen.text((MARGIN, top + 6), f"state −{REACH}", fill=_BLACK, font=font, anchor="lm")
+    pen.text((left + length + 6, top + 6), f"+{REACH}", fill=_BLACK, font=font, anchor="lm")
+    frame.putpalette(PALETTE.tobytes())
+    return frame

@@ -1,0 +1,146 @@
+"""A job as something to watch: the runs of the array that it is made of, one after another.
+
+A backend that can be watched has a function under its name in the entry-point group
+`cennkit.steppers`. That takes a job, an image and the backend's options, and gives a `Rehearsal`.
+"""
+
+import math
+from bisect import bisect_right
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from importlib.metadata import entry_points
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cennkit.backends.ideal import Ideal
+from cennkit.gmc.program import Program
+from cennkit.model.backend import Job
+from cennkit.model.errors import InputError
+from cennkit.model.image import Floats
+from cennkit.model.state import StateLike
+from cennkit.model.template import Template
+from cennkit.solver.stepper import Stepper
+
+AFTERGLOW = 2.0
+"""In τ. States go on moving once the outputs are final, and are shown for this much longer."""
+
+_GROUP = "cennkit.steppers"
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """One run of the array."""
+
+    start: Callable[[], Stepper]
+    duration: float
+    """In τ."""
+    number: int = 1
+    """Which pass of the program this is, from 1. A loop comes back to the same numbers."""
+    active: tuple[slice, slice] = field(default_factory=lambda: np.s_[:, :])
+    """The stepper's cells that hold the image."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rehearsal:
+    stages: tuple[Stage, ...]
+    output: Floats | None
+    """What the backend's `run` returns; None if it would give up, for the reason in `problem`."""
+    problem: str = ""
+    program: Program | None = None
+    """What ran, where that was a program for chips."""
+
+    @property
+    def duration(self) -> float:
+        return sum(stage.duration for stage in self.stages)
+
+
+def check_watchable(on: str) -> None:
+    if on not in (names := sorted(entry_points(group=_GROUP).names)):
+        raise InputError(f"the states of {on} cannot be watched; use --on {' or '.join(names)}")
+
+
+def rehearse(job: Job, image: ArrayLike, on: str = "ideal", **options: Any) -> Rehearsal:
+    """Run `job` once to find its stages. `options` are those of the backend and of its `run`."""
+    check_watchable(on)
+    rehearsal: Rehearsal = entry_points(group=_GROUP)[on].load()(job, image, **options)
+    return rehearsal
+
+
+def rehearse_ideal(
+    job: Job,
+    image: ArrayLike,
+    *,
+    state: StateLike = None,
+    time: float | None = None,
+    seed: int = 0,
+    **cell: Any,
+) -> Rehearsal:
+    """The `ideal` entry of `cennkit.steppers`. Nothing in it is random, so `seed` has no effect."""
+    ideal, stages = Ideal(**cell), list[Stage]()
+
+    def run(template: Template, u: ArrayLike, state: StateLike = None) -> Floats:
+        result = ideal.run(template, u, state=state, transient=True, time=time)
+        duration = (result.settling_time or 0) + AFTERGLOW if time is None else time
+        start = partial(ideal.start, template, u, state=state)
+        stages.append(Stage(start, duration))
+        return result.output
+
+    if isinstance(job, Template):
+        output = run(job, image, state)
+        return Rehearsal(tuple(stages), output)
+    if not isinstance(job, Program) or time is not None:
+        raise InputError(
+            f"{job.name or 'this job'} is not a single template, so it has no transient to watch "
+            "on ideal; a function or a compiled program has one --on gmc"
+        )
+    output = job.nominal(*job.prepare(image, state), run)
+    return Rehearsal(tuple(stages), output)
+
+
+class Playback:
+    """A rehearsal at any moment. Going forward costs only the steps in between."""
+
+    def __init__(self, rehearsal: Rehearsal) -> None:
+        self.rehearsal = rehearsal
+        self._starts = [0.0, *accumulate(stage.duration for stage in rehearsal.stages[:-1])]
+        self._begin(0)
+
+    @property
+    def stage(self) -> Stage:
+        return self.rehearsal.stages[self.index]
+
+    @property
+    def time(self) -> float:
+        return self._starts[self.index] + self._stepper.time
+
+    @property
+    def state(self) -> Floats:
+        return self._stepper.state[self.stage.active]
+
+    @property
+    def output(self) -> Floats:
+        return self._stepper.output[self.stage.active]
+
+    @property
+    def caption(self) -> str:
+        """Which run this is, or "" if there is only one."""
+        program, runs = self.rehearsal.program, len(self.rehearsal.stages)
+        passes = len(program.passes) if program else 1
+        parts = [f"pass {self.stage.number} of {passes}"] * (passes > 1)
+        return ", ".join(parts + [f"run {self.index + 1} of {runs}"] * (runs > passes))
+
+    def seek(self, time: float) -> None:
+        """Go to the last whole step by `time`, in τ, so that how it is watched changes no run."""
+        index = max(0, bisect_right(self._starts, time) - 1)
+        within = min(max(time - self._starts[index], 0), self.rehearsal.stages[index].duration)
+        if index != self.index or within < self._stepper.time - 1e-6:
+            self._begin(index)
+        step = self._stepper.step
+        self._stepper.advance_to(max(math.floor(within / step + 1e-6) * step, self._stepper.time))
+
+    def _begin(self, index: int) -> None:
+        self.index, self._stepper = index, self.rehearsal.stages[index].start()
