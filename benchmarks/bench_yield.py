@@ -8,10 +8,11 @@ import numpy as np
 
 import cennkit
 from benchmarks.measure import Figure, seconds
-from cennkit_emulator.gmc import make_die
+from cennkit_emulator.gmc import make_die, true_profile
 from cennkit_emulator.gmc.plan import Plan
+from cennkit_emulator.spice import make_circuit
 from cennkit_emulator.yields import Yield, estimate_yield
-from tests.emulator.reference import passes_by_solve_ivp
+from tests.emulator.reference import integrate, passes_by_solve_ivp
 
 TEMPLATE = cennkit.load_template("connected-components")
 IMAGE = np.random.default_rng(0).random((12, 12)) < 0.5
@@ -22,16 +23,24 @@ def estimate(dies: int, jobs: int = 1, mismatch: float = 1.0) -> Yield:
     return estimate_yield(TEMPLATE, IMAGE, dies=dies, jobs=jobs, mismatch=mismatch, blame=False)
 
 
-def loop(dies: int, mismatch: float, **tolerances: float) -> tuple[list[bool], float]:
+def loop(dies: int, mismatch: float) -> tuple[list[bool], float]:
     """Which dies pass by `solve_ivp`, and the seconds that it takes for each."""
     plan = Plan.of(TEMPLATE, IMAGE)
     ideal = cennkit.connect("ideal").run(TEMPLATE, IMAGE).output > 0
     start = time.perf_counter()
     passed = [
-        passes_by_solve_ivp(plan, make_die(seed=seed, mismatch=mismatch), ideal, **tolerances)
+        passes_by_solve_ivp(plan, make_die(seed=seed, mismatch=mismatch), ideal, rtol=1e-5)
         for seed in range(dies)
     ]
     return passed, (time.perf_counter() - start) / dies
+
+
+def bare_loop(dies: int) -> float:
+    """Seconds a die for `solve_ivp` alone, at its default tolerances, on dies drawn beforehand."""
+    circuit = make_circuit(TEMPLATE, IMAGE)
+    profiles = [true_profile(make_die(seed=seed), circuit.chips) for seed in range(dies)]
+    end = [circuit.seconds / circuit.die.chip.analog.tau_seconds]
+    return seconds(lambda: [integrate(p, 1, circuit.load, end) for p in profiles], 2) / dies
 
 
 def peak_bytes(dies: int) -> int:
@@ -46,7 +55,7 @@ def figures() -> Iterator[Figure]:
     dies = 30_000
     one = seconds(lambda: estimate(dies), 2)
     rate = f"{dies / one:,.0f} dies a second"
-    _, rough = loop(50, 1.0)
+    rough = bare_loop(30)
     yield Figure(
         "yield on one core against a solve_ivp loop",
         rough * dies / one,
@@ -54,7 +63,7 @@ def figures() -> Iterator[Figure]:
         detail=f"{rate} against {1 / rough:.0f}, at solve_ivp's default tolerances",
     )
 
-    theirs, fine = loop(400, HALF_FAIL, rtol=1e-5, atol=1e-6)
+    theirs, fine = loop(400, HALF_FAIL)
     failing = estimate(len(theirs), mismatch=HALF_FAIL).failing_seeds
     yield Figure(
         f"dies on which yield and solve_ivp agree, at mismatch {HALF_FAIL:g}",

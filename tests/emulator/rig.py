@@ -10,6 +10,8 @@ from cennkit_emulator.gmc import Core, Effects, Phase, Switches, make_die
 TAU = 60
 """Clock cycles: 5 µs at 12 MHz."""
 
+_EDGE = ["none", "off_centre", "none"]
+_CROSS = [_EDGE, ["off_centre", "centre", "off_centre"], _EDGE]
 ODD_CHIP = build_chip(
     {
         "name": "odd",
@@ -19,11 +21,7 @@ ODD_CHIP = build_chip(
             "off_centre": {"values": [1, -1, 0, 0.5, -0.5, 2, -2, 0]},
             "centre": {"groups": [0.5, 1, 2], "sign": "offset-binary"},
         },
-        "weights": {
-            name: [["none", "off_centre", "none"], ["off_centre", "centre", "off_centre"]]
-            + [["none", "off_centre", "none"]]
-            for name in "AB"
-        },
+        "weights": {"A": _CROSS, "B": _CROSS},
         "data": {"bits": 3, "white": 1, "zero": 5, "black": 6},
         "chains": {
             "weights": ["x0", "z", "pad:2", "u"]

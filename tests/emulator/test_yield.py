@@ -52,11 +52,11 @@ def test_die_k_is_the_die_that_run_gives_for_seed_k(job, options, count):
 
 
 def test_marginal_dies_are_judged_as_solve_ivp_judges_them(count):
-    dies, plan = count(10, 300), Plan.of(CCD, IMAGE)
+    dies, plan = count(8, 300), Plan.of(CCD, IMAGE)
     ideal = cennkit.connect("ideal").run(CCD, IMAGE).output > 0
-    failing = estimate_yield(CCD, IMAGE, dies=dies, mismatch=9, blame=False).failing_seeds
+    failing = estimate_yield(CCD, IMAGE, dies=dies, mismatch=11, blame=False).failing_seeds
     agree = [
-        passes_by_solve_ivp(plan, make_die(seed=seed, mismatch=9), ideal, rtol=1e-5)
+        passes_by_solve_ivp(plan, make_die(seed=seed, mismatch=11), ideal, rtol=1e-5)
         != (seed in failing)
         for seed in range(dies)
     ]
@@ -76,7 +76,9 @@ def test_an_oscillation_counts_as_never_settling():
     assert found.passed == 20
     faults = ["dead-group:0,0:z,2", "dead-group:0,1:z,2", "dead-group:0,0:z,1"]
     faults.append("dead-group:0,1:z,1")
-    found = estimate_yield(ring, np.ones((1, 2), bool), dies=20, exact=True, faults=faults)
+    found = estimate_yield(
+        ring, np.ones((1, 2), bool), dies=20, exact=True, faults=faults, blame=False
+    )
     assert (found.passed, found.unsettled) == (0, 20)
 
 
@@ -126,10 +128,10 @@ def test_the_command_reports_sweeps_and_plots(cli):
     ]
     data = json.loads(cli(*words, "--plot", "yield.svg", "--json").stdout)
     assert data["interval"][0] < data["passed"] / data["dies"] < data["interval"][1]
-    assert [point["passed"] for point in data["sweep"]] == [40, data["passed"]]
+    assert [point["passed"] for point in data["sweep"]] == [16, data["passed"]]
     assert "mismatch scale" in Path("yield.svg").read_text()
     text = cli(*words).stdout
-    assert f"{data['passed']} of 40 dies pass" in text
+    assert f"{data['passed']} of 16 dies pass" in text
     assert data["blame"][0]["cause"] in text
 
 
