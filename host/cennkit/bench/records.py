@@ -19,7 +19,7 @@ from typing import Any
 from cennkit.model.errors import DeviceError, InputError
 from cennkit.storage.atomic import write_text
 from cennkit.storage.schema import Format, Schema, parse_json, validate
-from cennkit.storage.text import PathName, naming
+from cennkit.storage.text import PathName, naming, read_bytes
 
 Value = str | int | float | None
 Point = dict[str, Value]
@@ -93,7 +93,9 @@ def _as_text(value: Value) -> Value:
 
 def read_record(path: PathName) -> Record:
     """A record without its torn lines, which only the end of a sitting can have."""
-    lines = [(n, line) for n, line in enumerate(_read(path).split("\n"), 1) if line.strip()]
+    # Not `read_text`, which refuses the zero bytes that a power cut can leave at the end.
+    text = read_bytes(path, MAX_BYTES).decode("utf-8-sig", "replace")
+    lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
     with naming(path):
         first = _document(lines[0][1]) if lines else None
         if first is None or "procedure" not in first:
@@ -117,16 +119,6 @@ def read_record(path: PathName) -> Record:
                     raise InputError(f"a point has the columns {', '.join(header.units)}")
             entries.append(Entry(measured.time, measured.point, sitting))
     return Record(header, tuple(entries))
-
-
-def _read(path: PathName) -> str:
-    """Not `read_text`, which refuses the zero bytes that a power cut can leave at the end."""
-    try:
-        if Path(path).stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MB")
-        return Path(path).read_text(encoding="utf-8-sig", errors="replace")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
 def _document(line: str) -> dict[str, Any] | None:

@@ -1,14 +1,12 @@
 """The shmoo plot: where a job passes, and by how many pixels it fails elsewhere."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_rgba
 from matplotlib.patches import Patch
 
-from cennkit.model.errors import InputError
 from cennkit.pictures.figures import drawing
 from cennkit.storage.text import PathName
 
@@ -19,12 +17,6 @@ _COLOURS = {"ok": "#4393c3", "unsettled": "#b2abd2", "silent": "#bdbdbd"}
 _MOST_TICKS = 20
 
 
-def check_plot_path(path: PathName) -> None:
-    """Refuse a name before the sweep, rather than after it."""
-    if Path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"{path} is to be a plot; end it in .png, .svg or .pdf")
-
-
 def draw_shmoo(
     path: PathName, title: str, x: Labels, y: Labels, marks: Sequence[Sequence[str]]
 ) -> None:
@@ -32,7 +24,7 @@ def draw_shmoo(
     worst = max((int(mark) for row in marks for mark in row if mark.isdigit()), default=1)
     reds = colormaps["Oranges"]
 
-    def colour(mark: str) -> tuple[float, ...]:
+    def colour(mark: str) -> tuple[float, float, float, float]:
         return reds(0.25 + 0.4 * int(mark) / worst) if mark.isdigit() else to_rgba(_COLOURS[mark])
 
     with drawing(path, (7.5, 5.5)) as figure:

@@ -94,7 +94,8 @@ def _stages(bench: Bench) -> Iterator[tuple[Status, str]]:
         yield "passed", lengths
         yield "passed", _read_back(board)
     else:
-        yield from [("skipped", "the controller has no read-back")] * 2
+        for _ in ("chain-length", "read-back"):
+            yield "skipped", "the controller has no read-back"
 
     image = first_image(board.cells)
     template = first_template(board.chip, image)

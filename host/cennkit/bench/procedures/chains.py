@@ -6,12 +6,16 @@ from typing import Any, cast
 
 import numpy as np
 
-from cennkit.bench.procedures.stimulus import BIAS, CONSTANT, all_off, load
+from cennkit.bench.procedures.stimulus import BIAS, CONSTANT, all_off, holding, load
 from cennkit.gmc.board import BoardDriver
+from cennkit.gmc.chip import REGISTERS
 from cennkit.gmc.controller import Controller
 from cennkit.gmc.pins import Bits, Chain
 from cennkit.model.errors import DeviceError
 from cennkit.model.image import Mask
+
+Show = Callable[[Mask], Mask]
+"""Loads an image in some way, and returns what the comparators then show."""
 
 _MARKER_BITS = 64
 _RANDOM_IMAGES = 5
@@ -53,16 +57,27 @@ class _WriteOnly:
         return getattr(self._controller, name)
 
 
+def state_chain(board: BoardDriver) -> Chain:
+    """The chain that carries x(0)."""
+    x0 = REGISTERS.index("x0")
+    return next(chain for chain in board.chip.chains if x0 in board.layout.registers_in(chain))
+
+
 def cells_that_obey(board: BoardDriver, chain: Chain) -> Mask | None:
     """The cells whose comparators show images sent through this chain alone.
 
-    None if the chip has no weights that could show one.
+    None if the chain holds nothing that could show one.
     """
     blind = BoardDriver(
         board.chip, cast(Controller, _WriteOnly(board.controller)), board.chips, board.clock_hz
     )
-    has_state = any(field.register == "x0" for field in board.chip.chains[chain])
-    show = _by_state(blind) if has_state else _by_weights(blind)
+    held = board.layout.registers_in(chain)
+    if chain is state_chain(board):
+        show: Show | None = _by_state(blind)
+    else:
+        show = _by_weights(blind, [k for k in CONSTANT if k in held])
+        if show is None and REGISTERS.index("u") in held:
+            show = _by_input(blind)
     if show is None:
         return None
     # Zeros can be codes that couple a cut-off cell to others, but not to follow all of these.
@@ -72,7 +87,7 @@ def cells_that_obey(board: BoardDriver, chain: Chain) -> Mask | None:
     return np.asarray(obeys)
 
 
-def _by_state(board: BoardDriver) -> Callable[[Mask], Mask]:
+def _by_state(board: BoardDriver) -> Show:
     def show(image: Mask) -> Mask:
         load(board, all_off(board), 0, np.where(image, 1, -1))
         return board.capture(board.timing(0, 0))[0]
@@ -80,15 +95,24 @@ def _by_state(board: BoardDriver) -> Callable[[Mask], Mask]:
     return show
 
 
-def _by_weights(board: BoardDriver) -> Callable[[Mask], Mask] | None:
+def _by_input(board: BoardDriver) -> Show:
+    def show(image: Mask) -> Mask:
+        board.write_codes(holding(board.chip))
+        board.write_data(np.where(image, 1, -1), 0)
+        return board.capture(board.timing(2, 0))[0]
+
+    return show
+
+
+def _by_weights(board: BoardDriver, weights: list[int]) -> Show | None:
     sources = board.chip.sources
-    for u, reach in product((1, -1), (1, 2, len(CONSTANT))):
+    for u, reach in product((1, -1), (1, 2, len(weights))):
         currents = [
             (value * (1 if k == BIAS else u), k, code)
-            for k in CONSTANT[:reach]
+            for k in weights[:reach]
             for value, code in sources[k].codes().items()
         ]
-        if min(currents)[0] < 0 < max(currents)[0]:
+        if currents and min(currents)[0] < 0 < max(currents)[0]:
             break
     else:
         return None

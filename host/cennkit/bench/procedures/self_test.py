@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cennkit.bench.power import PowerFault
-from cennkit.bench.procedures.chains import cells_that_obey, chain_passes_bits, cut_off
+from cennkit.bench.procedures.chains import cells_that_obey, chain_passes_bits, cut_off, state_chain
 from cennkit.bench.procedures.comparators import Stopwatch, swings, swings_both_ways
 from cennkit.bench.procedures.stimulus import Group, all_off, group_name, groups_of, load
 from cennkit.bench.procedures.target import On, opening
@@ -74,8 +74,7 @@ def examine(board: BoardDriver) -> SelfTest:
                 works[group] = swings(board, group)
                 advance(1)
 
-        # The last chain is the one with x(0).
-        mute = ~np.asarray(obeys[list(obeys)[-1]])
+        mute = ~np.asarray(obeys[state_chain(board)])
         faults += _mute_cells(board, mute, works, blind)
         stopwatch = Stopwatch(board, works)
         offset = stopwatch.lopsided(~mute & ~np.all(list(works.values()), axis=0))
@@ -130,7 +129,7 @@ def _mute_cells(
             for hearers in (output, stored)
         )
         if blind and cell in far_end and (lost_input or (lost_output and not stored)):
-            yield Finding("chain-break", *cell, list(board.chip.chains)[-1].name.lower())
+            yield Finding("chain-break", *cell, state_chain(board).name.lower())
         elif lost_output:
             yield Finding("supply-short", *cell)
         else:

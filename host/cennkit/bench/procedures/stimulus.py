@@ -55,7 +55,7 @@ def holding(chip: Chip) -> Codes:
     """Codes that saturate a cell at its x(0), if its input agrees, even with a group dead."""
     codes = chip.reset_codes[: len(WEIGHTS)]
     for k in (SELF, OWN_INPUT):
-        codes[k] = max(chip.sources[k].codes().items())[1]
+        codes[k] = chip.sources[k].strengths.sum(axis=1).argmax()
     return codes
 
 
@@ -74,14 +74,9 @@ def load(board: BoardDriver, codes: Codes, u: int, x0: ArrayLike) -> None:
 
 
 def first_image(cells: Size) -> Mask:
-    """Always the same for a size: a ring round a hole, and a winding wall for a wave to follow."""
+    """A lattice: rows of closed holes, and between them bays that a wave must run down."""
     rows, cols = np.indices(cells)
-    image = (rows % 2 == 0) & (cols != np.where(rows % 4, 0, cells.cols - 1))
-    image |= (cols == 0) & (rows % 4 != 2) & (rows < cells.rows - 1)
-    image[:3, :3] = True
-    image[1:2, 1:2] = False
-    image[-1, -1] = False
-    return np.asarray(image)
+    return np.asarray((rows % 2 == 0) | (cols == 0) | ((rows % 4 == 1) & (cols % 2 == 0)))
 
 
 def first_template(chip: Chip, image: ArrayLike) -> Job:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cennkit.backends.ideal import Ideal
+from cennkit.backends.registry import connect
 from cennkit.bench.bench import Bench
 from cennkit.bench.procedures.axes import Axis
 from cennkit.bench.procedures.stimulus import first_image, first_template
@@ -22,8 +22,9 @@ from cennkit.gmc.execute import Load, execute, windows
 from cennkit.gmc.program import Pass, Program
 from cennkit.model.backend import Job
 from cennkit.model.errors import DeviceError, InputError, NotSettled
-from cennkit.model.image import Floats, Mask
+from cennkit.model.image import Floats, Mask, check_image
 from cennkit.model.progress import progress
+from cennkit.pictures.names import PLOTS, check_picture_path
 from cennkit.storage.text import PathName
 
 _RESULTS = {"status": "", "wrong": "pixels", "rail": "V", "current": "A", "rounding": ""}
@@ -68,12 +69,12 @@ def shmoo(
     The defaults are run time against supply, or against sample time where there is no supply, and
     hole filling on an image as large as the board. `options` are those of `connect` for `on`.
     """
-    from cennkit.pictures.shmoo import check_plot_path, draw_shmoo
+    from cennkit.pictures.shmoo import draw_shmoo
 
     path, record_path = new_output(output, "shmoo.png")
-    check_plot_path(path)
+    check_picture_path(path, PLOTS)
     asked = [None if axis is None else Axis.parse(axis) for axis in (x, y)]
-    with opening(on, options) as target:
+    with opening(on, options, image=None if image is None else check_image(image).shape) as target:
         bench = target.bench
         across, up = _choose_axes(bench, asked)
         cells = target.start().cells
@@ -90,12 +91,13 @@ def shmoo(
         for axis in (across, up):
             _check_axis(bench, axis)
 
-        ideal = Ideal().run(job, image).output
+        ideal = connect("ideal").run(job, image).output
         header = Header(
             procedure="shmoo",
             settings=target.settings(note)
             | {axis.name: list(axis.values) for axis in (across, up)}
-            | {"template": job.name, "program": digest(program.describe())}
+            | {"template": job.name, "boundary": program.boundary}
+            | {"program": digest([p.codes.tolist() for p in program.passes])}
             | {"image": digest([picture.tolist() for picture in (u, x0, ideal)])},
             units={across.name: across.unit, up.name: up.unit, **_RESULTS},
         )
@@ -180,7 +182,8 @@ class _Tester:
         self._bench, self._program, self._images, self._ideal = bench, program, (u, x0), ideal
         self._board = _TimedBoard(bench.chip, bench.controller, bench.chips, bench.clock_hz)
         self._usual = bench.power.volts if bench.power else 0.0
-        self._volts, self._silent = self._usual, False
+        self._volts = self._usual
+        self._silent: set[float] = set()
 
     def test(self, setting: Mapping[str, float]) -> Point:
         board, volts = self._board, setting.get("supply", self._usual)
@@ -188,12 +191,8 @@ class _Tester:
             max(1, round(setting[name] * board.clock_hz)) if name in setting else None
             for name in ("sample-time", "run-time")
         )
-        if volts != self._volts:
-            self._volts, self._silent = volts, not self._works_at(volts)
-        point: Point = {"status": "silent"}
-        if not self._silent:
-            program, rounding = _scaled(self._program, setting.get("scale", 1.0))
-            point = self._run(program) | {"rounding": rounding}
+        program, rounding = _scaled(self._program, setting.get("scale", 1.0))
+        point = self._run_at(volts, program) | {"rounding": rounding}
         if supply := self._bench.supply:
             rails = supply.measure()
             point |= {"rail": rails.positive_volts, "current": rails.positive_amperes}
@@ -204,30 +203,37 @@ class _Tester:
             self._bench.power_off()
             self._bench.set_volts(self._usual)
 
-    def _run(self, program: Program) -> Point:
+    def _run_at(self, volts: float, program: Program) -> Point:
+        """Silence is a result only if it repeats, and ends at the usual supply. Else it raises."""
+        for _ in range(0 if volts in self._silent else 2):
+            moved = self._move_to(volts)
+            try:
+                return self._run(program, reset=moved)
+            except DeviceError:
+                if not self._move_to(self._usual):
+                    raise
+                self._board.reset()
+                self._board.write_data(1, -1)
+        self._silent.add(volts)
+        self._move_to(volts)
+        return {"status": "silent"}
+
+    def _move_to(self, volts: float) -> bool:
+        moved, self._volts = volts != self._volts, volts
+        if moved:
+            self._bench.set_volts(volts)
+        return moved
+
+    def _run(self, program: Program, reset: bool) -> Point:
         board = self._board
+        if reset:
+            board.reset()
         try:
             output = execute(program, *self._images, board.cells, board.run_until_settled)
         except NotSettled:
             return {"status": "unsettled"}
         wrong = int((np.abs(output - self._ideal) > 1e-3).sum())
         return {"status": "fail" if wrong else "pass", "wrong": wrong}
-
-    def _works_at(self, volts: float) -> bool:
-        """Silence is a result only if the board is back at its usual supply; else it is a fault."""
-        self._bench.set_volts(volts)
-        try:
-            self._wake()
-        except DeviceError:
-            self._bench.set_volts(self._usual)
-            self._wake()
-            self._bench.set_volts(volts)
-            return False
-        return True
-
-    def _wake(self) -> None:
-        self._board.reset()
-        self._board.write_data(1, -1)
 
 
 def _scaled(program: Program, scale: float) -> tuple[Program, float]:

@@ -14,9 +14,11 @@ from typing import Any
 from cennkit.backends.registry import check_options, connect
 from cennkit.bench.bench import Bench, open_bench
 from cennkit.gmc.board import BoardDriver
+from cennkit.gmc.chip_file import load_chip
 from cennkit.gmc.driver import GmcDevice
 from cennkit.gmc.profile import DieProfile
 from cennkit.model.errors import InputError
+from cennkit.model.size import Size
 from cennkit.storage.schema import parse_toml
 from cennkit.storage.text import PathName, naming, read_text
 
@@ -24,7 +26,7 @@ On = Bench | PathName
 """An open bench, or whatever `--on` takes."""
 
 _VIRTUAL_BENCHES = {"gmc": EntryPoint("gmc", "cennkit_firmware:VirtualBench", "cennkit.benches")}
-_DEFAULT_CHIPS = "2x2"
+_DEFAULT_CHIPS = Size(2, 2)
 _DIE_DEFAULTS = {"seed": 0, "mismatch": 1.0, "distribution": "normal", "offset_compensation": True}
 
 
@@ -56,10 +58,17 @@ class Target:
 
 
 @contextmanager
-def opening(on: On, options: Mapping[str, Any], *, virtual: bool = True) -> Iterator[Target]:
+def opening(
+    on: On,
+    options: Mapping[str, Any],
+    *,
+    virtual: bool = True,
+    image: tuple[int, ...] | None = None,
+) -> Iterator[Target]:
     """The bench for `on`, whose supply is off after the block. One that was open stays open.
 
-    With `virtual`, an emulated board gets simulated instruments where it can.
+    With `virtual`, an emulated board gets simulated instruments where it can. Its size defaults to
+    just enough for the shape `image`, or else 2x2 chips.
     """
     with ExitStack() as opened:
         if isinstance(on, Bench):
@@ -71,7 +80,7 @@ def opening(on: On, options: Mapping[str, Any], *, virtual: bool = True) -> Iter
             check_options(open_bench, options, os.fspath(on))
             yield Target(opened.enter_context(open_bench(on, **options)), {})
         else:
-            yield _emulated(os.fspath(on), dict(options), virtual, opened)
+            yield _emulated(os.fspath(on), _sized(options, image), virtual, opened)
 
 
 def _is_lab(on: str) -> bool:
@@ -84,6 +93,17 @@ def _is_lab(on: str) -> bool:
     return not named and (not on.isalpha() or os.path.lexists(on))
 
 
+def _sized(options: Mapping[str, Any], image: tuple[int, ...] | None) -> dict[str, Any]:
+    """`options` with a board size, and with any profile loaded."""
+    sized, chips = dict(options), _DEFAULT_CHIPS
+    if options.get("profile"):
+        sized["profile"] = DieProfile.load(options["profile"])
+        chips = sized["profile"].chips
+    elif image:
+        chips = load_chip(options.get("chip") or "gmc").chips_for(image)
+    return sized | {"chips": options.get("chips") or chips}
+
+
 def _emulated(on: str, options: dict[str, Any], virtual: bool, opened: ExitStack) -> Target:
     if on in ("ideal", "cnnum"):
         raise _no_board(on)
@@ -91,10 +111,8 @@ def _emulated(on: str, options: dict[str, Any], virtual: bool, opened: ExitStack
     faults = options.get("faults", ())
     die["faults"] = faults if isinstance(faults, str) else " ".join(map(str, faults))
     if profile := options.get("profile"):
-        options["profile"] = profile = DieProfile.load(profile)
         maps = (*profile.gains, profile.level, profile.offset, profile.tau_seconds)
         die["profile"] = digest([values.tolist() for values in maps])
-    options["chips"] = options.get("chips") or (profile.chips if profile else _DEFAULT_CHIPS)
 
     if virtual and on in _VIRTUAL_BENCHES and "vcd" not in options:
         record = options.pop("record", None)

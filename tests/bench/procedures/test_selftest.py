@@ -1,0 +1,145 @@
+import json
+import random
+
+import pytest
+
+from cennkit.bench import Bench
+from cennkit.bench.procedures import Finding, selftest
+from cennkit.gmc.chip_file import build_chip
+from cennkit.model.errors import DeviceError
+from cennkit.model.size import Size
+from cennkit.model.template import WEIGHTS
+from cennkit_emulator.gmc import Board, make_die
+from cennkit_emulator.gmc.faults import FAULT_KINDS, details
+from cennkit_firmware import PinController
+from tests.bench.procedures.boards import CHIPS, plain_bench
+from tests.bench.rig import rehearsal
+
+
+def random_fault(chip, seed):
+    chance, kind = random.Random(seed), FAULT_KINDS[seed % len(FAULT_KINDS)]
+    row, col = (chance.randrange(size) for size in chip.cells_on(Size(2, 2)))
+    return Finding(kind, row, col, chance.choice(details(kind, row, col, chip)))
+
+
+def found(on="gmc", **options):
+    return [str(fault) for fault in selftest(on, **options).faults]
+
+
+def test_locates_each_planted_fault(count):
+    for seed in range(count(5, 100)):
+        fault = random_fault(CHIPS["gmc"], seed)
+        assert selftest("gmc", seed=seed, faults=[str(fault)]).faults == (fault,), seed
+
+
+def test_healthy_dies_have_no_fault_and_nothing_unchecked(count):
+    for seed in range(count(3, 100)):
+        result = selftest("gmc", seed=1000 + seed)
+        assert (result.faults, result.unchecked) == ((), ()), seed
+
+
+def test_dies_at_every_limit_are_still_healthy(count):
+    for seed in range(count(1, 30)):
+        assert found(seed=seed, distribution="corner") == [], seed
+
+
+@pytest.mark.parametrize("name", ["tables", "unsigned"])
+def test_works_on_other_chips_without_read_back(name, count):
+    chip = CHIPS[name]
+    healthy = selftest(plain_bench(chip=chip))
+    assert healthy.faults == ()
+    assert ["no read-back" in reason for reason in healthy.unchecked] == [True]
+    for seed in range(count(5, 50)):
+        fault = random_fault(chip, seed)
+        bench = plain_bench(chip=chip, seed=seed, faults=[str(fault)])
+        assert selftest(bench).faults == (fault,), seed
+
+
+def test_finds_dead_half_unit_groups_among_other_faults(count):
+    planted = [
+        "stuck-output:0,1:white",
+        "dead-group:0,0:A.nw,1",
+        "dead-group:1,1:z,0",
+        "dead-group:1,1:A.c,0",
+        "dead-group:2,3:A.c,1",
+        "dead-group:3,0:A.c,3",
+        "dead-group:4,2:B.c,0",
+        "open-link:5,3:e",
+    ]
+    for seed in range(count(1, 20)):
+        assert sorted(found(seed=seed, distribution="corner", faults=planted)) == sorted(planted)
+
+
+@pytest.mark.parametrize("chain", ["weights", "data"])
+@pytest.mark.parametrize("name", ["gmc", "unsigned"])
+def test_a_break_is_placed_in_every_cell(name, chain, count):
+    rows, cols = CHIPS[name].cells_on(Size(1, 2))
+    cells = [(row, col) for row in range(rows) for col in range(cols)]
+    for row, col in count([cells[0], cells[-1]], cells):
+        fault = f"chain-break:{row},{col}:{chain}"
+        assert found(chip=CHIPS[name], chips="1x2", faults=[fault]) == [fault]
+        assert found(plain_bench("1x2", chip=CHIPS[name], faults=[fault])) == [fault]
+
+
+@pytest.mark.parametrize(
+    "fault", ["chain-break:{}:weights", "stuck-output:{}:white", "supply-short:{}"]
+)
+def test_faults_at_the_far_end_of_one_blind_chain_are_told_apart(fault):
+    fault = fault.format("0,0")
+    assert found(plain_bench("1x1", chip=CHIPS["tables"], faults=[fault])) == [fault]
+
+
+@pytest.mark.parametrize("chain", ["weights", "data"])
+def test_a_break_is_placed_whichever_chain_carries_the_state(chain):
+    fields = {"weights": [*WEIGHTS, "x0"], "data": ["u"]}
+    chip = build_chip({"name": "mixed", "base": "gmc", "chains": fields})
+    fault = f"chain-break:1,1:{chain}"
+    assert found(chip=chip, chips="1x1", faults=[fault]) == [fault]
+
+
+def test_an_uncancelled_offset_is_not_taken_for_dead_groups(count):
+    for seed in range(count(1, 10)):
+        faults = selftest("gmc", seed=seed, offset_compensation=False).faults
+        assert {fault.kind for fault in faults} == {"offset"}
+
+
+def test_says_what_a_slow_clock_cannot_time():
+    result = selftest(plain_bench("1x1", clock_hz=4e5))
+    assert result.faults == ()
+    assert any("A.c,0" in reason and "clock" in reason for reason in result.unchecked)
+
+
+def test_a_short_behind_a_current_limit_is_reported_and_not_powered(tmp_path):
+    with rehearsal(tmp_path, {"faults": ["supply-short:1,1"]}) as (served, bench):
+        assert selftest(bench).faults == (Finding("supply-short", None, None),)
+        assert not served.supply.is_on
+
+
+def test_a_wrong_board_size_is_not_taken_for_a_break():
+    board = Board(make_die(), Size(1, 2))
+    with pytest.raises(
+        DeviceError, match=f"has {12 * 79} bits, but 1x1 chips of gmc have {6 * 79}"
+    ):
+        selftest(Bench(board.chip, PinController(board.chip, board), chips="1x1"))
+
+
+def test_the_command_lists_faults_and_exits_1(cli):
+    done = cli("selftest", "--on", "gmc", "--chips", "1x1", "--fault", "open-link:1,0:w", "--json")
+    assert done.exit_code == 1
+    assert json.loads(done.stdout)["faults"] == [
+        {"kind": "open-link", "row": 1, "col": 0, "detail": "w"}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--on", "ideal"], "no board of gm-C chips"),
+        (["--on", "gcm"], "no backend is called 'gcm'"),
+        (["--on", "loop://", "--mismatch", 2], "'mismatch' does not apply"),
+        (["--on", "missing.toml"], "cannot read missing.toml"),
+    ],
+)
+def test_a_wrong_target_is_bad_usage(cli, words, message):
+    done = cli("selftest", *words)
+    assert (done.exit_code, message in done.stderr) == (2, True), done.stderr
