@@ -1,0 +1,1 @@
+"""The evaluation board of Wren, an invented chip: its controller, and a model of it."""
