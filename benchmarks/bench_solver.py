@@ -86,8 +86,8 @@ def against_celnn(side: int) -> Figure:
     image = coins(side)
     result = IDEAL.run(HOLE_FILLING, image, transient=True)
     u, x0 = (np.array(values, float) for values in HOLE_FILLING.prepare(image))
-    # celnn does not stop by itself, so it is told when to.
-    run = celnn.SimulationConfig(t_end=1.05 * result.settling_time, dt=STEP)
+    # celnn does not stop by itself, so it is told when to; Euler's waves are a little late.
+    run = celnn.SimulationConfig(t_end=1.1 * result.settling_time, dt=STEP)
 
     def theirs() -> Floats:
         weights = HOLE_FILLING.A, HOLE_FILLING.B, HOLE_FILLING.z

@@ -55,6 +55,10 @@ def _step_for(network: Network | NetworkBatch, taps: Taps) -> float:
     return 1 / (10 * 2 ** (math.ceil(4 * math.log2(pace) - 1e-9) / 4))
 
 
+def _ignore(time: float) -> None:
+    pass
+
+
 class Grid:
     """The running state of a network or a batch. It always stands just after a predicting stage,
     which is the one that finds whether the outputs are final."""
@@ -125,23 +129,9 @@ class Grid:
             return np.zeros((self.tiling.count, self.tiling.height, self.tiling.width), bool)
         return self.tiling.unpack(np.unpackbits(lanes, bitorder="little").view(bool))
 
-    def advance(
-        self, steps: int, *, until_final: bool = False, report: Advance = lambda time: None
-    ) -> None:
+    def advance(self, steps: int, *, until_final: bool = False, report: Advance = _ignore) -> None:
         """Take `steps` steps; with `until_final`, stop at or soon after the output is final."""
-        end = self._stage + 2 * steps
-        # A periodic array's first row may reach past a thin last row of tiles.
-        reach = 2 if self.network.boundary == "periodic" else 1
-        span = min(32, self.law.rows // (8 * reach) * 2)
-        # The pool starts no thread until it is used, and leaves none for a fork to lose.
-        with ThreadPoolExecutor(self.threads) as pool:
-            while self._stage < end and not (until_final and self.at_rest):
-                before = self.time
-                if self._load >= _DENSE_TILES and span:
-                    self._sweep_bands(pool, min(span, end - self._stage), reach)
-                else:
-                    self._sweep(end, until_final, _WORK_A_CALL)
-                report(self.time - before)
+        self._run(self._stage + 2 * steps, until_final, report)
 
     def glide(self, time: float, first: float, longest: float, report: Advance) -> None:
         """Take a diffusion on to `time`, with steps that grow from `first` to `longest`.
@@ -154,13 +144,14 @@ class Grid:
             step = min(longest, span * _GLIDE)
             span = span if time - self.time > 1.5 * span else time - self.time
             steps = math.ceil(span / step - 1e-9)
+            linear = self.law.linear or not self.at_rest
+            self.law = self.law._replace(linear=linear)
             self.retime(span / steps)
-            self.law = self.law._replace(linear=not self.at_rest)
-            self.advance(steps - 1, report=report)
-            # An ordinary step finds again whether the cells are at rest.
-            self.law = self.law._replace(linear=False)
-            self._begin(self.time, self.law.step)
-            self.advance(1, report=report)
+            self.advance(steps, report=report)
+            # After a long stretch, and at the end, an ordinary stage finds whether all is at rest.
+            if linear and (steps > 100 or time - self.time <= 1e-6 * first):
+                self.law = self.law._replace(linear=False)
+                self._begin(self.time, self.law.step)
 
     def finish(self, steps: int) -> None:
         """Run each sheet of a batch until it is final, for at most `steps` steps."""
@@ -171,6 +162,20 @@ class Grid:
         if step != self.law.step:
             self._catch_up(self.cells.state)
             self._begin(self.time, step)
+
+    def _run(self, end: int, until_final: bool, report: Advance) -> None:
+        # A periodic array's first row may reach past a thin last row of tiles.
+        reach = 2 if self.network.boundary == "periodic" else 1
+        span = min(32, self.law.rows // (8 * reach) * 2) if self.tiling.lanes == 1 else 0
+        # The pool starts no thread until it is used, and leaves none for a fork to lose.
+        with ThreadPoolExecutor(self.threads) as pool:
+            while self._stage < end and not (until_final and self.at_rest):
+                before = self.time
+                if self._load >= _DENSE_TILES and span:
+                    self._sweep_bands(pool, min(span, end - self._stage), reach)
+                else:
+                    self._sweep(end, until_final, _WORK_A_CALL)
+                report(self.time - before)
 
     def _sweep(self, end: int, until_final: bool, budget: int) -> None:
         law, begin = self.law, self._stage
@@ -209,7 +214,7 @@ class Grid:
         return x + self.law.middle if self.law.middle else x
 
     def _catch_up(self, states: Floats) -> Floats:
-        if self.cells.stamp.min() < self.steps:
+        if self.cells.stamp[self.cells.free != 0].min(initial=self.steps) < self.steps:
             kernel.states_at(self.cells, self.law, self.steps, states)
         return states
 
@@ -232,5 +237,5 @@ class Grid:
         )
         cells.stamp[:] = cells.arrival[:] = cells.stirred[:] = 0
         cells.alarm[:] = cells.row_alarm[:] = 0
-        self._stage = 0
-        self._sweep(1, False, kernel.NEVER)
+        self._stage, self._load = 0, len(cells.stamp)
+        self._run(1, False, _ignore)

@@ -123,7 +123,7 @@ def _visit(cells: Cells, law: Law, sheet: int, row: int, column: int, stage: int
     """One stage of one tile: the cells whose signal changed, those that are not final, and
     whether it stays awake."""
     line = sheet * law.rows + row
-    tile = line * law.columns + column
+    tile = line * law.stride + column
     at, step, correcting = tile * CELLS, stage >> 1, stage & 1
     signals, pitch, free = cells.signals, law.pitch, cells.free[_index(tile)]
     plane = law.sheets * law.sheet_size
@@ -247,7 +247,7 @@ def _visit_row(cells: Cells, law: Law, sheet: int, row: int, stage: int) -> Any:
     if not stage & 1 and cells.row_alarm[_index(line)] <= stage >> 1:
         soonest = NEVER
         for column in range(law.columns):
-            tile = line * law.columns + column
+            tile = line * law.stride + column
             if cells.alarm[tile] <= stage >> 1:
                 cells.alarm[tile] = NEVER
                 stirred[heard + 3 * (column >> 6) + BESIDE] |= ONE << np.uint64(column & 63)

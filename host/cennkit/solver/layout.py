@@ -63,6 +63,8 @@ class Law(NamedTuple):
     rows: int
     """Of tiles, in a sheet."""
     columns: int
+    stride: int
+    """From a row of tiles to the next."""
     pitch: int
     """From a row of a plane to the next."""
     corner: int

@@ -31,8 +31,10 @@ def diffuses(network: Network, x0: Floats) -> bool:
     return bool(
         np.min(leak) >= -REST
         and all(np.min(weight) >= 0 for weight in links)
-        and np.abs(x0).max() <= network.slope
-        and (np.abs(network.bias) <= leak + REST).all()
+        and -network.slope <= x0.min()
+        and x0.max() <= network.slope
+        and (network.bias <= leak + REST).all()
+        and (network.bias >= -leak - REST).all()
     )
 
 

@@ -21,7 +21,7 @@ class Watch:
     """Samples the output over windows of time, each twice as long as the one before.
 
     A network oscillates if cells go to and fro in two windows running, no less in the second, and
-    nothing else has happened: no cell has come to rest and none has begun to move. A wave, however
+    nothing else has happened: no cell has come to rest, begun to move or crept on. A wave, however
     long its path, leaves cells at rest behind it.
     """
 
@@ -73,7 +73,8 @@ class Watch:
         if not lasting.any() or span[lasting].sum() < 0.98 * span_before[lasting].sum():
             return
         larger, smaller = np.maximum(span, span_before), np.minimum(span, span_before)
-        eventful = ((larger > 10 * _VISIBLE) & (larger > 10 * smaller)).any()
+        creeping = (span > _VISIBLE) & (self._travel < 1.01 * span)
+        eventful = (creeping | (larger > 10 * _VISIBLE) & (larger > 10 * smaller)).any()
         # In chaos something always happens, but by now news has crossed the array many times.
         grid = self._grid
         if eventful and grid.time < 100 * sum(span.shape) * np.max(grid.network.tau):

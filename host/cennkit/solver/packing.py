@@ -25,8 +25,8 @@ def pack(
     count, height, width = (1, *network.bias.shape)[-3:]
     lanes = 1 if isinstance(network, Network) else WIDTH
     tiling = Tiling(count, height, width, lanes, radius_of(taps))
-    sheets, rows, columns = tiling.tile_shape
-    tiles, swing, boundary = sheets * rows * columns, float(network.swing), network.boundary
+    sheets, rows, columns = tiling.sheets, tiling.rows, tiling.columns
+    tiles, swing, boundary = math.prod(tiling.tile_shape), float(network.swing), network.boundary
     x = _start(network, x0, (count, height, width), dtype)
 
     # A signal is y·unit, so that the kernel need not divide by the slope.
@@ -107,6 +107,7 @@ def pack(
         sheets=sheets,
         rows=rows,
         columns=columns,
+        stride=tiling.stride,
         pitch=tiling.pitch,
         corner=tiling.radius * tiling.pitch + tiling.margin,
         sheet_size=math.prod(tiling.plane_shape[1:]),

@@ -1,8 +1,6 @@
 """Running a network to its end: when it settles, or why it does not."""
 
 import math
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +9,7 @@ from numpy.typing import DTypeLike
 from cennkit.model.errors import NotSettled
 from cennkit.model.image import Floats, Mask
 from cennkit.model.progress import progress
+from cennkit.solver.convergence import CHEAP_VISITS, Run, coarser, converge, meanwhile
 from cennkit.solver.grid import Grid
 from cennkit.solver.linear import decays_smoothly, diffusion_equilibrium, longest_step
 from cennkit.solver.network import REST, Network, feedback_taps, norm_of, output_of, steepness
@@ -20,19 +19,8 @@ from cennkit.solver.taps import CENTRE
 TOLERANCE = 1e-3
 """How near to its equilibrium a grey output has settled."""
 
-_CHEAP_VISITS = 100_000
-"""A run of a few milliseconds, which may as well be repeated with a finer step."""
-
-_COSTLY_VISITS = 200 * _CHEAP_VISITS
-
-_FINER = 3
-_ROUGHLY = 0.04
-"""Where two settling times differ by less, the one with the finer step is within 1%."""
-
+_LARGE_TILES = 1024
 _NUDGE = 1e-6
-
-Run = tuple[Grid, float]
-"""A grid that has settled, and the time at which it did."""
 
 
 def settle(grid: Grid, x0: Floats, limit: float | None, *, refine: bool, timed: bool = True) -> Run:
@@ -45,11 +33,13 @@ def settle(grid: Grid, x0: Floats, limit: float | None, *, refine: bool, timed: 
     start, step, dtype = grid.time, grid.law.step, grid.dtype
     deadline = start + _ample_time(network, step) if limit is None else limit
 
+    begun: dict[float, Grid] = {}
+
     def afresh(step: float, dtype: DTypeLike = np.float64) -> Grid:
         return Grid(network, x0, step, dtype, origin=start, threads=grid.threads)
 
     def saturate(step: float, end: float) -> Run:
-        trial = afresh(step, dtype)
+        trial = begun.pop(step, None) or afresh(step, dtype)
         _rest(trial, end)
         return trial, _arrival(trial)
 
@@ -59,12 +49,18 @@ def settle(grid: Grid, x0: Floats, limit: float | None, *, refine: bool, timed: 
         time = _approach(afresh(step), goal, deadline, lasting=True, longest=longest)
         return Grid(network, equilibrium, step, np.float64, origin=time), time
 
-    _rest(grid, deadline)
+    if refine and timed and grid.threads > 1 and len(grid.cells.stamp) >= _LARGE_TILES:
+        with meanwhile(lambda: afresh(coarser(grid), dtype)) as check:
+            _rest(grid, deadline)
+        begun[coarser(grid)] = check.result()
+    else:
+        _rest(grid, deadline)
     run = grid, _arrival(grid)
     grey = grid.grey()[0]
     if refine and not grey.any():
-        run = _converge(run, saturate, deadline, enough=40, timed=timed)
+        run = converge(run, saturate, deadline, enough=40, timed=timed)
         grey = grey if run[0] is grid else run[0].grey()[0]
+    begun.clear()
     if grey.any() and dtype != np.float64:
         # Single precision comes to rest too early, and lets a conserved quantity wander.
         dtype = np.dtype(np.float64)
@@ -85,54 +81,14 @@ def settle(grid: Grid, x0: Floats, limit: float | None, *, refine: bool, timed: 
 
     run = approach(step, math.inf)
     if refine:
-        run = _converge(run, approach, 1.5 * run[1] + step, enough=300, timed=True)
+        run = converge(run, approach, 1.5 * run[1] + step, enough=300, timed=True)
     return rested, _within(run[1], deadline)
-
-
-def _converge(
-    run: Run, repeat: Callable[[float, float], Run], end: float, *, enough: int, timed: bool
-) -> Run:
-    """Repeat a run with other steps until two agree, and it has at least `enough` steps.
-
-    No step is right for all networks with the same weights: a wave with little margin outruns
-    them. A costly run is checked against a coarser one first.
-    """
-    grid, time = run
-    start, step = grid.law.origin, grid.law.step
-    if time == start:
-        return run
-    if grid.visits > _CHEAP_VISITS and time - start >= enough * step:
-        if not timed:
-            return run
-        coarse = min(_FINER * step, float(np.min(grid.network.tau)))
-        with suppress(NotSettled):
-            earlier = repeat(coarse, start + 1.1 * (time - start))[1]
-            if coarse > 2 * step and abs(time - earlier) < _ROUGHLY * (time - start):
-                return grid, _extrapolated(earlier, time)
-    for _ in range(5):
-        coarser, earlier = grid, time
-        grid, time = repeat(min(grid.law.step / _FINER, (time - start) / enough), end)
-        change = abs(time - earlier) / (earlier - start)
-        if grid.visits <= _CHEAP_VISITS:
-            if change < 0.003 and np.allclose(grid.outputs(), coarser.outputs(), atol=0.01):
-                break
-        elif change < _ROUGHLY and earlier - start >= enough * coarser.law.step:
-            return grid, _extrapolated(earlier, time)
-        elif change < 0.01 or grid.visits > _COSTLY_VISITS or not timed:
-            break
-        if time == start:
-            break
-    return grid, time
-
-
-def _extrapolated(coarse: float, fine: float) -> float:
-    """Richardson's estimate. The kinks of saturation leave the error 6 times smaller, not 9."""
-    return fine + (fine - coarse) / 5
 
 
 def _ample_time(network: Network, step: float) -> float:
     """Enough for a wave that visits every cell, and for diffusion along the longer side."""
-    return (1e5 + 100 * max(network.bias.shape) ** 2) * float(np.max(network.tau)) + 1e6 * step
+    side: int = max(network.bias.shape)
+    return (1e5 + 100 * side**2) * float(np.max(network.tau)) + 1e6 * step
 
 
 def _arrival(grid: Grid) -> float:
@@ -232,7 +188,7 @@ def _check_stable(grid: Grid, network: Network, grey: Mask) -> None:
     nudged = Grid(still, grid.states()[0] + nudge, grid.law.step, np.float64, threads=grid.threads)
     # A nudge that neither dies away nor grows is marginal; cheap runs are given longer to show it.
     least = 2 * grid.steps + _steps_to(nudged, 100 * float(np.max(network.tau)))
-    while not nudged.at_rest and (nudged.steps < least or nudged.visits < 20 * _CHEAP_VISITS):
+    while not nudged.at_rest and (nudged.steps < least or nudged.visits < 20 * CHEAP_VISITS):
         nudged.advance(16 + nudged.steps // 4, until_final=True)
         moved = np.abs(nudged.outputs()[0] - output) > max(TOLERANCE, 100 * np.abs(nudge).max())
         if moved.any():

@@ -24,14 +24,14 @@ _INDEX = ir.IntType(32)
 _FLAGS = ir.VectorType(ir.IntType(1), CELLS)
 
 
-class Tile(types.Type):  # type: ignore[misc, name-defined, unused-ignore]
+class Tile(types.Type):
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
-        super().__init__(f"Tile({dtype})")
+        super().__init__(f"Tile({dtype})")  # type: ignore[no-untyped-call]
 
 
 @register_model(Tile)
-class _TileModel(models.PrimitiveModel):  # type: ignore[misc, name-defined, unused-ignore]
+class _TileModel(models.PrimitiveModel):
     def __init__(self, manager: Any, tile: Tile) -> None:
         cell = manager.lookup(tile.dtype).get_value_type()
         super().__init__(manager, tile, ir.VectorType(cell, CELLS))

@@ -45,11 +45,10 @@ def correlate(
     places = np.array(list(shared), np.int64).reshape(-1, 2) + radius
     # Few types of array, as each one is compiled.
     source = image.view(np.int8) if image.dtype == bool else image
-    source = np.require(source, None if source.dtype in (np.int8, np.float32) else np.float64, "CW")
-    starts = (
-        np.require(start, np.float64, "CW")
-        if np.ndim(start)
-        else np.full((1, columns), float(start))
+    kind = source.dtype if source.dtype in (np.int8, np.float32) else np.float64
+    source = np.require(source, kind, ["C", "W"])
+    starts = np.require(
+        start if np.ndim(start) else np.full((1, columns), start), float, ["C", "W"]
     )
     _correlate(places, np.array([*shared.values()], np.float64), source, starts, total)
     for row, column in sorted(taps.keys() - shared):

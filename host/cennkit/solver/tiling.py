@@ -54,6 +54,11 @@ class Tiling:
         return -(-self.width * self.lanes // WIDTH)
 
     @property
+    def stride(self) -> int:
+        """Room for a row of tiles: odd, or the tiles of an upright wave would share cache sets."""
+        return self.columns | 1 if self.columns >= 16 else self.columns
+
+    @property
     def margin(self) -> int:
         """Room on each side of a plane for the boundary."""
         return -(-self.radius * self.lanes // WIDTH) * WIDTH
@@ -68,7 +73,7 @@ class Tiling:
 
     @property
     def tile_shape(self) -> tuple[int, int, int]:
-        return self.sheets, self.rows, self.columns
+        return self.sheets, self.rows, self.stride
 
     def pack(self, values: Any, dtype: DTypeLike) -> NDArray[Any]:
         """One value a cell, tile after tile, with zeros where there is no cell."""
@@ -144,4 +149,4 @@ class Tiling:
 
     def _by_cell(self, tiles: NDArray[Any]) -> NDArray[Any]:
         split = tiles.reshape(*self.tile_shape, HEIGHT, WIDTH // self.lanes, self.lanes)
-        return split.transpose(0, 5, 1, 3, 2, 4)
+        return split[:, :, : self.columns].transpose(0, 5, 1, 3, 2, 4)
