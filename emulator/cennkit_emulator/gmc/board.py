@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from cennkit.gmc.chip import Codes
 from cennkit.gmc.controller import CLOCK_HZ
 from cennkit.gmc.layout import Layout, word_bits
 from cennkit.gmc.pins import PROBE_BITS, Bits, Chain, Pin
@@ -34,6 +35,10 @@ class Board:
 
     It starts powered and reset. With `vcd`, it records pins and states until `close`.
     """
+
+    registers: Codes
+    """The latched codes, with shape (rows, columns, 21)."""
+    _chains: dict[Chain, ShiftRegister]
 
     def __init__(
         self, die: Die, chips: Size, *, clock_hz: float = CLOCK_HZ, vcd: PathName | None = None
@@ -170,7 +175,6 @@ class Board:
 
     def _reset(self) -> None:
         self.registers = self.layout.reset_registers()
-        """The latched codes, with shape (rows, columns, 21)."""
         one_chip = Layout(self.chip, Size(1, 1))
         self._chains = {
             chain: ShiftRegister(

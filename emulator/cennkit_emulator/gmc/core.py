@@ -33,6 +33,9 @@ class Core:
     until something is read, and the result does not depend on when or how often that happens.
     """
 
+    _charge: Floats
+    _charging: int
+
     def __init__(self, die: Die, chips: Size, *, clock_hz: float = CLOCK_HZ) -> None:
         if not 0 < clock_hz < math.inf:
             raise InputError(f"the clock is {clock_hz} Hz; give a frequency such as 12e6")
@@ -127,7 +130,7 @@ class Core:
     def _empty(self) -> None:
         self._transient: Transient | None = None
         self._changed = True
-        self._charge: Floats = np.zeros(self.cells, np.float32)
+        self._charge = np.zeros(self.cells, np.float32)
         # Cycles: of sampling; of that, since `_charge`; of running; of that, before `_transient`.
         self._sampled = self._charging = self._ran = self._began = 0
 

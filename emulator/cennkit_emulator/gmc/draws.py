@@ -26,9 +26,9 @@ def quantiles(distribution: str) -> NDArray[np.float64]:
     count = 1 << _QUANTILE_BITS
     share = (np.arange(count) + 0.5) / count
     if distribution == "uniform":
-        return 2 * share - 1
+        return np.asarray(2 * share - 1)
     if distribution == "corner":
-        return np.sign(share - 0.5)
+        return np.where(share < 0.5, -1.0, 1.0)
     normal = NormalDist(sigma=1 / 3)
     tail = normal.cdf(-1)
     return np.array([normal.inv_cdf(p) for p in (tail + share * (1 - 2 * tail)).tolist()])

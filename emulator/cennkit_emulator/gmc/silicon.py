@@ -53,7 +53,7 @@ class Silicon:
             return draw(table, effect, size, self.seeds)
 
         by_chip = self._by_cell(factors("chip_tau_error", self.chips))
-        drawn = np.clip(by_chip * factors("cell_tau_error", self.cells), *_TAU_RANGE)
+        drawn: Values = np.clip(by_chip * factors("cell_tau_error", self.cells), *_TAU_RANGE)
         if self.die.profile:
             return self._measured(drawn, self.die.profile.tau_seconds / self.analog.tau_seconds)
         return drawn

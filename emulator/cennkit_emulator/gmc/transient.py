@@ -42,7 +42,9 @@ def network_of(
     feedback = np.zeros((3, 3, *silicon.cells), np.float32)
     for source in weights.keys() & range(9):
         feedback[divmod(source, 3)] = weights[source][..., die]
-    by_cell = {name: values[..., die] for name, values in _by_cell(silicon, bias, supply).items()}
+    by_cell: dict[str, Any] = {
+        name: values[..., die] for name, values in _by_cell(silicon, bias, supply).items()
+    }
     return Network(feedback, **(by_cell | _shared(silicon, boundary, supply)))
 
 
@@ -59,7 +61,9 @@ def batch_of(
         return np.moveaxis(values.take(dies, axis=-1), -1, 0)
 
     feedback = {(k // 3 - 1, k % 3 - 1): pick(weights[k]) for k in weights.keys() & range(9)}
-    by_cell = {name: pick(values) for name, values in _by_cell(silicon, bias, NOMINAL).items()}
+    by_cell: dict[str, Any] = {
+        name: pick(values) for name, values in _by_cell(silicon, bias, NOMINAL).items()
+    }
     return NetworkBatch(feedback, **(by_cell | _shared(silicon, boundary, NOMINAL)))
 
 

@@ -76,7 +76,7 @@ class Yield:
         """The (row, column, dies) of up to `count` pixels that are most often wrong."""
         order = np.argsort(-self.wrong, axis=None, kind="stable")[:count].tolist()
         pixels = (divmod(index, self.wrong.shape[1]) for index in order)
-        return [(*pixel, int(self.wrong[pixel])) for pixel in pixels if self.wrong[pixel]]
+        return [(row, col, dies) for row, col in pixels if (dies := int(self.wrong[row, col]))]
 
 
 def estimate_yield(
