@@ -82,6 +82,6 @@ class CellArray(Interpreter):
             self._analog_time += stepper.settle()
             return stepper.output
         # A lone cell is given the time to cross its whole swing to within one step of storage.
-        leak = 1 - coded.template.A[1, 1]
+        leak = 1 - float(coded.template.A[1, 1])
         self._analog_time += math.log(2 / self._machine.storage_step) / (leak if leak > 0 else 1)
         return final_output(network, x0, dtype=np.float64)

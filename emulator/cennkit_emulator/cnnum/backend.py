@@ -1,6 +1,7 @@
-"""The `cnnum` backend. Every run is held against `ideal`, and refused where it differs."""
+"""The `cnnum` backend. A run with no proved bound is held against `ideal`."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -75,6 +76,15 @@ class _Runs:
         self.counts = array.counts
         return output.astype(np.float32)
 
+    @property
+    def details(self) -> dict[str, Any]:
+        details: dict[str, Any] = {"instructions": self.instructions, "chip_seconds": self.seconds}
+        if self.windows > 1:
+            details["windows"] = self.windows
+        if self.counts:
+            details["counts"] = self.counts
+        return details
+
 
 class UniversalMachine(Backend):
     def __init__(self, die: Die, size: Size) -> None:
@@ -142,9 +152,12 @@ class UniversalMachine(Backend):
         else:
             windows, boundary = local_windows(CellArray(assembly, images, self._die), self.size)
             output = run_locally(windows, boundary, images, runs.execute)
+        if bound := bound_on(program, self.machine, self._die.mismatch):
+            errors = {"program_error": bound.program_error, "analog_error": bound.image_error}
+            return Result(output, details=runs.details | errors), runs
         if ideal is None:
             ideal = Ideal().run(program if isinstance(job, Program) else job, image, state=state)
-        return self._judge(program, runs, output, ideal, exact), runs
+        return _judge(runs, output, ideal, exact), runs
 
     def _fits(self, image: Floats) -> bool:
         return bool(np.all(np.less_equal(image.shape, self.size)))
@@ -174,57 +187,41 @@ class UniversalMachine(Backend):
             template = template.replace(state="image")
         return template_program(template, logic, freeze=spreading), images, ideal, spreading
 
-    def _judge(
-        self, program: Program, runs: _Runs, output: Floats, ideal: Result, exact: bool
-    ) -> Result:
-        """The result with its error stated, unless it is not what `ideal` gives."""
-        machine, mismatch = self.machine, self._die.mismatch
-        notes = list(ideal.notes)
-        details: dict[str, Any] = {"instructions": runs.instructions, "chip_seconds": runs.seconds}
-        if runs.windows > 1:
-            details["windows"] = runs.windows
-        if runs.counts:
-            details["counts"] = runs.counts
-        distance = np.abs(output - ideal.output)
-        error = float(distance.max())
-        if program.output in program.analog:
-            coupled = any(template.coupled for template in program.templates.values())
-            error = math.ceil((error + TOLERANCE * coupled) * 1e6 + 1) / 1e6
 
-        bound = bound_on(program, machine, mismatch)
-        if bound:
-            details["program_error"] = bound.program_error
-            error = max(error, bound.image_error)
-        elif program.bound:
-            notes.append(
-                "the program's bound does not apply: it was compiled for another machine or a "
-                "smaller mismatch, or has been edited; compile it again with `cennkit pwl`"
-            )
-        details["analog_error"] = error
-
-        fault = ""
-        if not bound and (wrong := np.argwhere(distance > MAX_ANALOG_ERROR)).size:
-            row, col = wrong[0]
-            fault = (
-                f"{len(wrong)} of {distance.size} pixels are not as on ideal, "
-                f"the first at row {row}, column {col}"
-            )
-        elif runs.counts != (expected := ideal.details.get("counts", {})):
-            fault = f"the counts are {runs.counts}, but {expected} on ideal"
-        if fault and not exact:
-            cause = "rounding the weights to the machine's codes changes the result"
-            if runs.assembly.program.analog:
-                cause = (
-                    "the result turns on differences finer than the machine's codes and its "
-                    f"analog error of {machine.storage_error(mismatch):.2g}"
-                )
+def _judge(runs: _Runs, output: Floats, ideal: Result, exact: bool) -> Result:
+    """The result with its error stated, unless it is not what `ideal` gives."""
+    program = runs.assembly.program
+    distance = np.abs(output - ideal.output)
+    notes = list(ideal.notes)
+    if program.bound:
+        notes.append(
+            "the program's bound does not apply: it was compiled for another machine or a "
+            "smaller mismatch, or has been edited; compile it again with `cennkit pwl`"
+        )
+    if scales := sorted({coded.scale for coded in runs.assembly.coded.values()} - {1}):
+        factors = ", ".join(f"{scale:.4g}" for scale in scales)
+        notes.append(f"drives were scaled by {factors} to fit the codes; the function is the same")
+    if fault := _fault(distance, runs.counts, ideal.details.get("counts", {})):
+        if not exact:
+            storage = runs.die.machine.storage_error(runs.die.mismatch)
+            analog = f" and its analog error of {storage:.2g}" if program.analog else ""
             raise NotRealisable(
-                f"{fault}, as {cause}; widen the margins, or see the chip's image with --exact"
+                f"{fault}: the result turns on differences finer than the machine's codes{analog}; "
+                "widen the margins, or see the chip's image with --exact and values that have codes"
             )
-        scales = sorted({coded.scale for coded in runs.assembly.coded.values()} - {1})
-        if scales:
-            factors = ", ".join(f"{scale:.4g}" for scale in scales)
-            notes.append(
-                f"drives were scaled by {factors} to fit the codes, which keeps their function"
-            )
-        return Result(output, None, details, (*notes, *filter(None, [fault])))
+        notes.append(fault)
+    error = float(distance.max())
+    if program.output in program.analog:
+        coupled = any(template.coupled for template in program.templates.values())
+        error = math.ceil((error + TOLERANCE * coupled) * 1e6 + 1) / 1e6
+    return Result(output, None, runs.details | {"analog_error": error}, tuple(notes))
+
+
+def _fault(distance: Floats, counts: Mapping[str, int], expected: Mapping[str, int]) -> str:
+    if (wrong := np.argwhere(distance > MAX_ANALOG_ERROR)).size:
+        row, col = wrong[0]
+        return (
+            f"{len(wrong)} of {distance.size} pixels are not as on ideal, "
+            f"the first at row {row}, column {col}"
+        )
+    return f"the counts are {counts}, but {expected} on ideal" if counts != expected else ""

@@ -44,7 +44,7 @@ class ContactSheet:
             for index, name in enumerate(memories)
         ]
         labels = [
-            (f"line {step.line}: " if step.line else "") + str(step)[:70] for step, _ in self._rows
+            (f"line {step.line}: " if step.line else "") + str(step)[:100] for step, _ in self._rows
         ]
         tall, wide = next(iter(self._rows[0][1].values())).shape
         down, across = max(tall, 16) + _GAP, _TILE + _GAP
@@ -60,15 +60,15 @@ class ContactSheet:
                     corner = (left - 2, top - 2)
                     axes.add_patch(Rectangle(corner, wide + 3, tall + 3, fill=False, color="C3"))
         greys = colormaps["gray_r"].with_extremes(bad="#cfe0f0")
-        axes.imshow(mosaic, cmap=greys, vmin=-1, vmax=1, interpolation="nearest")
+        axes.imshow(mosaic, cmap=greys, vmin=-1, vmax=1, interpolation="nearest", aspect="auto")
         axes.set_xticks(np.arange(len(names)) * across + _GAP + wide / 2, titles)
         axes.set_yticks(np.arange(len(labels)) * down + _GAP + tall / 2, labels, family="monospace")
         axes.tick_params(length=0, labelsize=8, labeltop=True, labelbottom=False)
         height, width = np.divide(mosaic.shape, figure.dpi)
-        figure.set_size_inches(width + 0.07 * max(map(len, labels)) + 0.4, height + 0.5)
+        figure.set_size_inches(width + 0.067 * max(map(len, labels)) + 0.15, height + 0.4)
 
 
 def _tile(values: Floats) -> Floats:
     sides = [max(1, round(side * _TILE / max(values.shape))) for side in values.shape]
     rows, cols = (np.arange(new) * old // new for new, old in zip(sides, values.shape, strict=True))
-    return values[rows[:, None], cols]
+    return values.take(rows, axis=0).take(cols, axis=1)

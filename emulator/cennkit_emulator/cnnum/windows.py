@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cennkit.cnnum.instructions import Branch, Run
 from cennkit.cnnum.interpreter import Interpreter
@@ -38,7 +39,7 @@ def local_windows(idle: Interpreter, array: Size) -> tuple[list[Window], Boundar
     if len(periodic) > 1:
         raise too_large(image, array, "only some of the templates are periodic")
 
-    reach: dict[str, np.ndarray] = {}
+    reach: dict[str, NDArray[np.int_]] = {}
     for step in idle.trace():
         seen = [np.zeros(2, int), *(reach[name] for name in step.reads)]
         if isinstance(step, Run) and step.input:

@@ -27,6 +27,7 @@ from cennkit.cnnum.language import check_name
 from cennkit.cnnum.program import PointFunction, Program
 from cennkit.cnnum.pwl.curve import Span, sample
 from cennkit.cnnum.pwl.fit import Fit
+from cennkit.cnnum.pwl.knots import fewest_knots
 from cennkit.model.errors import InputError
 from cennkit.model.template import Template
 
@@ -138,11 +139,13 @@ class Builder:
 
     def map(self, fit: Fit, input: Memory, *, output_range: Span | None = None) -> Memory:
         """The function of `fit`, with white to black spanning its domain and `output_range`."""
-        curve = fit.curve
-        if curve.definition is None:  # A file cannot hold a callable, so it holds the fit.
-            curve = sample(fit.knots)
+        curve, span = fit.curve, fit.curve.output_range(output_range)
+        if curve.definition is None:
+            # A file cannot hold a callable, so it holds a fit far finer than any machine.
+            x, y = fewest_knots(curve, (span[1] - span[0]) * 2**-14).T
+            curve = sample(np.c_[x, y.clip(*span)])
         name = f"f{len(self._functions) + 1}"
-        self._functions[name] = PointFunction(curve, curve.output_range(output_range))
+        self._functions[name] = PointFunction(curve, span)
         return self._emit(Map("", name, self._own(input)), logic=False)
 
     def threshold(self, source: Memory, level: float) -> Memory:

@@ -29,7 +29,7 @@ from cennkit.model.template import WEIGHTS, Template, Weights
 from cennkit.solver.network import Network
 
 _ENTRIES = (*WEIGHTS, "the bias map's weight")
-_LEAK = np.eye(len(_ENTRIES))[CENTRE]
+_LEAK, _BIAS = np.eye(len(_ENTRIES))[[CENTRE, BIAS]]
 _NOISE = 1e-9
 _CANDIDATES = 64
 """How many of the closest codings are tried for one that keeps a binary template's rules."""
@@ -85,17 +85,24 @@ def encode(
         raise NotRealisable(f"{fault}; change it, or leave out --exact")
 
     rules = _Rules(vector, state)
-    order_matters = template.coupled and vector[CENTRE] + np.abs(vector[COUPLING]).sum() >= 1
-    if order_matters and miss.max() <= 1 and rules.kept_by(nearest * steps):
-        return coded(nearest)
+
+    def keeping_rules(codes: Weights) -> Weights | None:
+        # The bias has the coarsest step, and its nearest code may make or break a tie.
+        nudged = ((codes + nudge * _BIAS).clip(low, high) for nudge in (0, 1, -1))
+        return next((codes for codes in nudged if rules.kept_by(codes * steps)), None)
+
+    loop_gain = vector[CENTRE] + np.abs(vector[COUPLING]).sum()
+    order_matters = template.coupled and loop_gain > 1 + _NOISE
+    if order_matters and miss.max() <= 1 and (found := keeping_rules(nearest)) is not None:
+        return coded(found)
     if order_matters and (vector[COUPLING] < 0).any():
         raise NotRealisable(
             f"{fault}, and scaling a template with negative coupling may change its result; "
             "choose weights among those values"
         )
     for scale, codes in _scalings(vector, steps, machine):
-        if rules.kept_by(codes * steps):
-            return coded(codes, scale, bool(order_matters))
+        if (found := keeping_rules(codes)) is not None:
+            return coded(found, scale, bool(order_matters))
     raise NotRealisable(
         f"{fault}, and no scaling keeps the template's function; "
         "`cennkit design` finds an equivalent with wider margins"

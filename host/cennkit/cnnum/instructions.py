@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from cennkit.model.errors import InputError
 from cennkit.model.expression import parse_expression
@@ -42,8 +42,9 @@ class Instruction:
     def renamed(self, names: Mapping[str, str]) -> Self:
         """The same instruction on other memories."""
         fields = (*self.inputs, "target") if self.writes else self.inputs
-        values = {name: getattr(self, name) for name in fields}
-        return replace(self, **{name: names.get(old, old) for name, old in values.items()})
+        old = {name: getattr(self, name) for name in fields}
+        new: dict[str, Any] = {name: names.get(memory, memory) for name, memory in old.items()}
+        return replace(self, **new)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 
 import numpy as np
 
@@ -26,7 +25,6 @@ from cennkit.model.backend import Backend
 from cennkit.model.errors import NotSettled
 from cennkit.model.image import Floats, Mask, bipolar
 from cennkit.model.progress import progress
-from cennkit.solver.final import final_output
 from cennkit.solver.network import Network
 
 Watcher = Callable[[Instruction, Mapping[str, Floats]], None]
@@ -72,7 +70,7 @@ class Interpreter(ABC):
         """The assignments, in the order in which branches and loops reach them."""
         program, index = self.program, 0
         rounds: dict[int, int] = {}
-        previous: dict[int, dict[str, Floats]] = {}
+        landmarks: dict[int, dict[str, Floats]] = {}
         while index < len(program.instructions):
             step = program.instructions[index]
             self.steps += not isinstance(step, Else | End)
@@ -95,22 +93,27 @@ class Interpreter(ABC):
                 case Branch(keyword, signal, source, negated):
                     black = self.memories[source] > 0
                     skip = bool(black.any() if signal == "any" else black.all()) == negated
-                    before = previous.pop(index, None)
+                    done = rounds.pop(index, 0)
                     if keyword == "while" and not skip:
-                        self._check_moving(step, before)
-                        previous[index] = dict(self.memories)
+                        rounds[index] = done + 1
+                        if done:
+                            self._check_moving(step, landmarks[index])
+                        if (
+                            done.bit_count() < 2
+                        ):  # Brent's method, which finds a cycle of any length
+                            landmarks[index] = dict(self.memories)
                 case End() if program.instructions[program.partners[index]].loops:
                     index = program.partners[index] - 1
             index = (program.partners[index] if skip else index) + 1
 
-    def _check_moving(self, loop: Branch, before: Mapping[str, Floats] | None) -> None:
-        if before is not None and all(
+    def _check_moving(self, loop: Branch, before: Mapping[str, Floats]) -> None:
+        if all(
             name in before and np.array_equal(before[name], values)
             for name, values in self.memories.items()
         ):
             with at_line(loop):
                 raise NotSettled(
-                    f"'{loop}' is endless, as a whole round changes no memory; "
+                    f"'{loop}' is endless, as every memory is back where it was; "
                     f"make the loop change {loop.source}"
                 )
 
@@ -137,7 +140,9 @@ class Interpreter(ABC):
 
     def _run(self, step: Run) -> Floats:
         u, x0 = (
-            self.memories[source] if isinstance(source, str) else np.full(self.shape, source or 0.0)
+            self.memories[source]
+            if isinstance(source, str)
+            else np.broadcast_to(source or 0.0, self.shape)
             for source in (step.input, step.state)
         )
         frozen = self.memories[step.freeze] > 0 if step.freeze else None
@@ -163,8 +168,13 @@ class ExactInterpreter(Interpreter):
         if step.bias:
             template = template.replace(z=template.z + self.bias_map(step))
         if frozen is not None and template.coupled:
-            return final_output(replace(Network.of(template, u), frozen=frozen), x0)
-        output = self._ideal.run(template, u, state=x0).output
+            # A cell that hears nobody, and whose bias is its own state, stays where it is.
+            feedback = np.where(frozen[..., None, None], 0, template.A)
+            bias = np.where(frozen, x0, Network.of(template, u).bias)
+            template = template.replace(A=feedback, B=0, z=bias)
+        image = u > 0 if step.input in self.program.logic else u
+        state = x0 if isinstance(step.state, str) else step.state
+        output = self._ideal.run(template, image, state=state).output
         return output if frozen is None else np.where(frozen, x0, output)
 
     def stored(self, memory: str, values: Floats) -> Floats:

@@ -199,6 +199,8 @@ def _assignment(target: str, text: str) -> Instruction:
             routes = _settings(words, "input", "state", "bias", "freeze")
             state = routes.get("state", "")
             weight, _, bias = routes.get("bias", "0*").rpartition("*")
+            if "bias" in routes and not bias:
+                raise InputError("give the bias map as bias=WEIGHT*MEMORY")
             return Run(
                 target,
                 template,

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -12,10 +13,13 @@ if TYPE_CHECKING:
 _ROUTES = ("input", "state", "bias", "freeze", "target")
 
 
-# Unknown options pass through so that a function may start with a minus sign.
-@click.command(
-    "pwl", context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]}
-)
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """A space in front keeps a function such as -log(x) from being read as options."""
+        return super().parse_args(ctx, [re.sub(r"^(?=-(?![-o]).*x)", " ", word) for word in args])
+
+
+@click.command("pwl", cls=_Command)
 @click.argument("function")
 @click.option("--domain", type=(float, float), metavar="LO HI", help="The x of white and black.")
 @click.option(

@@ -11,11 +11,34 @@ _ROUNDING = 1e-6
 """Covers the rounding of floats, here and in whatever runs the program."""
 
 
-def worst_errors(program: Program, curve: Curve, storage: float, loading: float = 0.0) -> Values:
+def worst_errors(program: Program, curve: Curve, storage: float) -> Values:
     """For each interval between samples of `curve`, a bound on |output − function| anywhere in it.
 
-    This is interval arithmetic: a memory holds a low and a high row, and a mask that may go
-    either way gives the hull of both. Each store adds up to `storage`, and the load `loading`.
+    Each store adds up to `storage`, and the input is as stored.
+    """
+    return _distance(_outputs(program, curve, storage, 0), _function(curve))
+
+
+def image_error(program: Program, curve: Curve, storage: float) -> float:
+    """A bound for the input as given, against both the function and the program on `ideal`."""
+    outputs = _outputs(program, curve, storage, storage)
+    references = _function(curve), _outputs(program, curve, 0, 0)
+    return max(float(_distance(outputs, reference).max()) for reference in references)
+
+
+def _function(curve: Curve) -> Values:
+    ends = np.stack([curve.y[:-1], curve.y[1:]])
+    return np.stack([ends.min(axis=0) - curve.slack, ends.max(axis=0) + curve.slack])
+
+
+def _distance(first: Values, second: Values) -> Values:
+    return np.asarray(np.maximum(first[1] - second[0], second[1] - first[0]) + _ROUNDING)
+
+
+def _outputs(program: Program, curve: Curve, storage: float, loading: float) -> Values:
+    """The lowest and the highest output over each interval of x, as two rows.
+
+    This is interval arithmetic, in which a mask that may go either way gives the hull of both.
     """
     both = np.array([[-1.0], [1.0]])
     held: dict[str, Values] = {}
@@ -39,6 +62,4 @@ def worst_errors(program: Program, curve: Curve, storage: float, loading: float 
                     hull = np.stack([np.minimum(old[0], result[0]), np.maximum(old[1], result[1])])
                     result = np.where(surely, old, np.where(maybe, hull, result))
         held[target] = result
-    low, high = held[program.output]
-    least, most = np.minimum(curve.y[:-1], curve.y[1:]), np.maximum(curve.y[:-1], curve.y[1:])
-    return np.asarray(np.maximum(high - least, most - low) + curve.slack + _ROUNDING)
+    return held[program.output]

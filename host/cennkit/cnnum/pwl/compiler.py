@@ -8,7 +8,7 @@ from typing import Any
 from cennkit.cnnum.assembler import assemble
 from cennkit.cnnum.machine import Machine, load_machine
 from cennkit.cnnum.program import Bound, Program
-from cennkit.cnnum.pwl.bound import worst_errors
+from cennkit.cnnum.pwl.bound import image_error
 from cennkit.cnnum.pwl.curve import Span
 from cennkit.cnnum.pwl.fit import Fit
 from cennkit.cnnum.pwl.schemes import Scheme, schemes
@@ -99,7 +99,7 @@ def compile_pwl(
     chosen, storage = tried[0], machine.storage_error(mismatch)
     bound = Bound(
         program_error=_round_up(chosen.error),
-        image_error=_round_up(worst_errors(chosen.program, curve, storage, storage).max()),
+        image_error=_round_up(image_error(chosen.program, curve, storage)),
         mismatch=mismatch,
         digest=_digest(chosen.program, machine),
     )

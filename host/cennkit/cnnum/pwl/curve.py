@@ -94,7 +94,8 @@ def _refine(f: Callable[[Values], Values], x: Values, eps: float) -> tuple[Value
     """Halve each interval until its middle lies on its chord. One that never does holds a pole."""
     y = f(x)
     # Quantiles, so that a pole does not coarsen the search for it.
-    scale = min(eps, float(np.ptp(np.quantile(y, [0.05, 0.95])) or np.ptp(y)) / 256)
+    swing = float(np.ptp(np.quantile(y, [0.05, 0.95])) or np.ptp(y))
+    scale = float(np.clip(eps, 1e-7 * swing, swing / 256))
     tolerance = max(1e-5 * scale, 1e-14 * float(np.median(np.abs(y))))
     xs, ys, slack = [x], [y], 0.0
     left, right, y_left, y_right = x[:-1], x[1:], y[:-1], y[1:]

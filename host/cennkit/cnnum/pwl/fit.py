@@ -92,7 +92,12 @@ def fit_pwl(
         name = getattr(function, "__name__", "f" if callable(function) else "points")
     curve = sample(function, domain, eps)
     if not exact:
-        return Fit(fewest_knots(curve, eps), curve, eps, name)
+        fit = Fit(fewest_knots(curve, eps), curve, eps, name)
+        if not fit.error <= eps * (1 + 1e-6):
+            raise InputError(
+                f"floats are too coarse to place knots within {eps:g}; give a larger --eps"
+            )
+        return fit
     if not isinstance(curve.definition, np.ndarray) or len(curve.definition) > MAX_SEGMENTS + 1:
         raise InputError(f"exact knots must be a table of at most {MAX_SEGMENTS + 1} points")
     return Fit(curve.definition, curve, eps, name)

@@ -26,9 +26,9 @@ def fewest_knots(curve: Curve, eps: float, most: int = MAX_SEGMENTS) -> Values:
     share = (x[1:-1] - x[:-2]) / (x[2:] - x[:-2])
     sag = y[:-2] + share * (y[2:] - y[:-2]) - y[1:-1]
     noise = 1e-14 * np.abs(y).max()
-    if eps < 1e3 * noise:
-        raise InputError(f"eps {eps:g} is finer than the function's floats; give a larger --eps")
-    margin = min(curve.slack + noise, eps / 2)
+    margin = curve.slack + noise
+    if eps < 2 * margin:
+        raise InputError(f"eps {eps:g} is finer than the function's samples; give a larger --eps")
     for sign in (1, -1):
         if (sign * sag >= -noise).all():
             # x² ties at ε exactly, and there the margin for sampling would cost a segment.

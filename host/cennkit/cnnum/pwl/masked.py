@@ -39,16 +39,20 @@ def masked_program(curve: Curve, machine: Machine, tolerance: float) -> Program:
         picks = np.r_[0, chunks[rows, rest.argmax(axis=1)], chunks[rows, rest.argmin(axis=1)], -1]
         return closest_affine(x[None, picks], y[picks], np.array([slope]), machine, amplify=True)
 
-    def reach(first: int) -> int:
-        # Where no code is near enough, only that one segment need be worse than the rest.
-        allowed = max(tolerance, line(first, first + 1)[1])
+    def reach(first: int, allowed: float) -> int:
         return furthest(lambda last: line(first, last)[1] <= allowed, first + 1, len(levels) - 1)
 
-    cuts = [0]
+    cuts, ceiling = [0], 3 * tolerance
     while cuts[-1] < len(levels) - 1:
-        if 2 * len(cuts) - 1 > machine.slots:
+        # Where no code is near enough, the bound is lost already and all segments may grow. But
+        # one bad spot, such as an infinite slope, must not spoil the rest of the picture.
+        least = line(cuts[-1], cuts[-1] + 1)[1]
+        if tolerance < least <= ceiling:
+            tolerance, cuts = least, [0]
+        elif 2 * len(cuts) - 1 > machine.slots:
             tolerance, cuts = 1.15 * tolerance, [0]
-        cuts.append(reach(cuts[-1]))
+        else:
+            cuts.append(reach(cuts[-1], max(tolerance, least)))
 
     passes = Passes()
     passes.add("segment", OUTPUT, line(*cuts[-2:])[0], INPUT)

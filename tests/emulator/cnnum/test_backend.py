@@ -1,0 +1,223 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from scipy import ndimage
+
+import cennkit
+from cennkit import BooleanFunction, InputError, NoResult, NotRealisable, NotSettled, Template
+from cennkit.cnnum import parse_program
+from cennkit.conformance.backend import BackendSuite
+from tests import oracles
+
+BOUNDARIES = {-1.0: "constant", "zero-flux": "nearest", "periodic": "wrap"}
+CROSS = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]])
+CENTRE = np.pad([[1]], 1)
+STORE = parse_program("analog a\na = load input\noutput a")
+
+
+class TestCnnum(BackendSuite):
+    def connect(self):
+        return cennkit.connect("cnnum")
+
+
+def run(job, image, state=None, exact=False, **options):
+    return cennkit.connect("cnnum", **options).run(job, image, state=state, exact=exact)
+
+
+def grey(shape, seed=0):
+    return np.random.default_rng(seed).uniform(-1, 1, shape)
+
+
+@pytest.mark.parametrize("name", cennkit.builtin_templates())
+def test_builtin_matches_its_independent_check(name, count):
+    for seed in range(count(2, 20)):
+        rng = np.random.default_rng(seed)
+        image, state = oracles.case(
+            name, (oracles.blobs, oracles.noise)[seed % 2]((17, 22), rng), rng
+        )
+        result = run(cennkit.load_template(name), image, state, seed=seed)
+        assert np.array_equal(result.output, np.where(oracles.expected(name, image, state), 1, -1))
+        assert result.details["analog_error"] == 0
+
+
+def test_storage_rounds_to_8_bits_and_adds_a_fixed_error_per_cell():
+    image = grey((40, 40))
+    rounded = np.round(image * 128) / 128
+    assert np.array_equal(run(STORE, image, mismatch=0).output, rounded)
+    error = (run(STORE, image).output - rounded)[np.abs(rounded) < 1]
+    assert 0.98 * 2**-8 < np.abs(error).max() <= 2**-8 + 1e-7
+    doubled = (run(STORE, image, mismatch=2).output - rounded)[np.abs(rounded) < 1]
+    assert doubled == pytest.approx(2 * error, abs=1e-6)
+
+
+def test_a_seed_gives_the_same_die_at_any_size():
+    image = grey((30, 30))
+    output = run(STORE, image, seed=5).output
+    assert np.array_equal(run(STORE, image[:9, :7], seed=5, size="200x100").output, output[:9, :7])
+    assert not np.array_equal(run(STORE, image, seed=6).output, output)
+
+
+@pytest.mark.parametrize("boundary", BOUNDARIES)
+@pytest.mark.parametrize("size", ["64x64", "7x9"])
+def test_a_grey_filter_is_within_its_stated_error(boundary, size):
+    image, B = grey((25, 31)), grey((3, 3), 1) / 3
+    result = run(Template(B=B, z=0.1, boundary=boundary), image, size=size)
+    exact = np.clip(ndimage.correlate(image, B, mode=BOUNDARIES[boundary], cval=-1) + 0.1, -1, 1)
+    assert np.abs(result.output - exact).max() <= result.details["analog_error"] < 0.03
+
+
+def test_a_coupled_grey_filter_is_within_its_stated_error():
+    image = exact = grey((20, 20))
+    for _ in range(200):
+        exact = 0.2 * ndimage.correlate(exact, CROSS, mode="nearest") + 0.2 * image
+    result = run(Template(A=0.2 * CROSS, B=0.2, state=0, boundary="zero-flux"), image)
+    assert np.abs(result.output - exact).max() <= result.details["analog_error"] < 0.02
+
+
+def test_a_bias_map_goes_through_an_analog_memory():
+    image, bias = grey((70, 12)), 0.3 * grey((70, 12), 1) + 0.1
+    result = run(Template(B=0.5, z=bias), image)
+    error = np.abs(result.output - (0.5 * image + bias)).max()
+    assert 0 < error <= result.details["analog_error"] < 0.03
+
+
+def test_a_bias_finer_than_its_step_still_breaks_the_tie():
+    image = oracles.noise((12, 12), np.random.default_rng(0))
+    west = np.pad(image, 1)[1:-1, :-2]
+    for z, expected in [(0.01, image | west), (-0.01, image & west)]:
+        assert np.array_equal(run(Template(A=2, B=[1, 1, 0], z=z), image).output > 0, expected)
+
+
+def test_a_tie_that_leaves_a_cell_grey_is_not_made_black_or_white():
+    result = run(Template(A=1, B=[1, 1, 0]), [[False, True, True]])
+    assert result.output[0] == pytest.approx([-1, 0, 1], abs=2**-7)
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0.5, 0.1, 1.7]), st.booleans())
+def test_any_template_gives_what_ideal_gives_or_is_refused(seed, step, coupled):
+    rng = np.random.default_rng(seed)
+    A, B = rng.integers(-3, 4, (2, 3, 3)) * (rng.random((2, 3, 3)) < 0.4) * step
+    A = (A + A[::-1, ::-1]) * coupled
+    A[1, 1] = rng.choice([0, 1, 2.5])
+    template = Template(A, B, step * rng.integers(-4, 5), state=rng.choice(["input", "1", "0"]))
+    image = oracles.noise((6, 7), rng)
+    try:
+        result = run(template, image)
+    except NoResult:
+        return
+    error = np.abs(result.output - cennkit.connect().run(template, image).output).max()
+    assert error <= result.details["analog_error"] < 0.26
+
+
+def test_a_threshold_within_the_analog_error_is_refused_unless_exact():
+    template = Template(A=2, z=-0.25, state="input")
+    image = np.tile([0.2499, 0.2501], (8, 4))
+    with pytest.raises(NotRealisable, match="of 64 pixels are not as on ideal.*analog error"):
+        run(template, image)
+    result = run(template, image, exact=True)
+    wrong = np.count_nonzero((result.output > 0) != (image > 0.25))
+    assert result.notes[-1].startswith(f"{wrong} of 64 pixels")
+
+
+def test_a_count_that_differs_from_ideal_is_refused():
+    text = "analog a\nlogic m\na = load input\nm = threshold a > 0\n"
+    text += "if any m\ncount dark\nend\noutput a"
+    with pytest.raises(NotRealisable, match="counts"):
+        run(parse_program(text), np.full((8, 8), -0.001))
+
+
+def test_a_scaled_template_is_refused_where_cells_change_both_ways():
+    majority = Template(A=5 * CROSS + 6 * CENTRE, state="input")
+    assert run(majority, np.pad([[True]], 2)).output.max() == -1
+    with pytest.raises(NotRealisable, match="change one way"):
+        run(majority, np.indices((5, 5)).sum(axis=0) % 2 == 0)
+
+
+@pytest.mark.parametrize(
+    "expression", ["0", "1", "~c", "c & ~(n & s)", "nw ^ n ^ ne ^ w ^ c ^ e ^ sw ^ s ^ se"]
+)
+def test_boolean_functions_run_within_four_logic_memories(expression):
+    image = oracles.noise((9, 70), np.random.default_rng(2))
+    n, s = np.roll(image, 1, axis=0), np.roll(image, -1, axis=0)
+    parity = ndimage.correlate(image.astype(int), np.ones((3, 3)), mode="wrap") % 2 == 1
+    expected = {
+        "0": image & False,
+        "1": image | True,
+        "~c": ~image,
+        "c & ~(n & s)": image & ~(n & s),
+    }
+    output = run(BooleanFunction(expression, boundary="periodic"), image).output
+    assert np.array_equal(output > 0, expected.get(expression, parity))
+
+
+@pytest.mark.parametrize("name", ["hole-filling", "shadow", "recall", "connectivity", "edges"])
+def test_windows_are_exact(name):
+    rng = np.random.default_rng(3)
+    for picture in (oracles.blobs((45, 38), rng), oracles.spiral((29, 31))):
+        image, state = oracles.case(name, picture, rng)
+        result = run(cennkit.load_template(name), image, state, size="12x10")
+        assert np.array_equal(result.output > 0, oracles.expected(name, image, state))
+        assert result.details["windows"] > 1
+
+
+@pytest.mark.parametrize(("boundary", "reached"), [("periodic", 30), ("zero-flux", 11), (0, 11)])
+def test_a_wave_crosses_windows_under_any_boundary(boundary, reached):
+    image = np.arange(30)[None] == 10
+    shadow = Template(A=[0, 2, 1], z=0.75, state="input", boundary=boundary)
+    assert (run(shadow, image, size="8x8").output > 0).sum() == reached
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        Template(A=[1, 2, -1], state="input"),
+        Template(A=0.2 * CROSS, B=0.2, state=1),
+        "logic m\nm = load input\nif any m\nm = ~m\nend\noutput m",
+        "logic m\ntemplate t B=[1 0 0]\nm = 1\nrepeat 40\nm = run t input=m\nend\noutput m",
+    ],
+)
+def test_what_windows_cannot_do_names_the_size_needed(job):
+    job = parse_program(job) if isinstance(job, str) else job
+    image = oracles.noise((10, 70), np.random.default_rng(0))
+    with pytest.raises(NotRealisable, match="--size 10x70"):
+        run(job, image)
+    assert run(job, image, size="10x70").output.shape == (10, 70)
+
+
+def test_chip_time_counts_transfers_instructions_and_the_wave():
+    image = np.arange(40)[None] == 39
+    details = run(Template(A=[0, 2, 1], z=1, state="input"), image).details
+    wave = 53.3723 * 250e-9  # shadowing over 40 cells takes 53.3723 τ
+    assert details["instructions"] == 2
+    assert details["chip_seconds"] == pytest.approx(2 * 40 * 50e-9 + 2e-6 + wave, rel=0.01)
+
+
+def test_max_steps_ends_a_program():
+    program = parse_program("logic m\nm = 1\nrepeat 100\nm = ~m\nend\noutput m")
+    with pytest.raises(NotSettled, match="after 20 instructions"):
+        cennkit.connect("cnnum").run(program, [[True]], max_steps=20)
+
+
+@pytest.mark.parametrize(
+    "options", [{"size": "0x4"}, {"size": "9000x9"}, {"mismatch": float("nan")}, {"seed": -1}]
+)
+def test_bad_options_are_refused(options):
+    with pytest.raises(InputError):
+        cennkit.connect("cnnum", **options)
+
+
+def test_dump_draws_a_row_for_each_step(cli, tmp_path):
+    np.save(tmp_path / "in.npy", np.eye(8, dtype=bool))
+    frames = []
+    for times in (1, 4):
+        text = f"logic m n\nm = load input\nrepeat {times}\nn = ~m\nend\noutput n"
+        (tmp_path / "p.cnn").write_text(text)
+        words = ["run", "p.cnn", "in.npy", "-o", "o.npy", "--on", "cnnum", "--dump", "s.png"]
+        assert json.loads(cli(*words, "--json").stdout)["instructions"] == 2 * times + 2
+        red, green, _, _ = np.asarray(Image.open(tmp_path / "s.png"), int).T
+        frames.append(ndimage.label(red - green > 60)[1])
+    assert frames == [2, 5]
