@@ -133,6 +133,6 @@ def figures() -> Iterator[Figure]:
     yield final_image(HOLE_FILLING, ndimage.binary_fill_holes, fill_by_opencv, 2)
     yield final_image(EDGES, edges_by_scipy, edges_by_opencv, 5)
     yield from diffusion()
-    yield against_celnn(128)
+    yield against_celnn(256)
     yield transient(512, 100)
     yield transient(1024, 200)

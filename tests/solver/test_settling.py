@@ -132,6 +132,14 @@ def test_a_large_fast_wave_is_timed_with_a_finer_step():
     assert settle(Template([0, 1, 2.5], 0, 2.5), rows)[1] == pytest.approx(6.408, rel=0.01)
 
 
+def test_a_large_run_has_one_settling_time_on_any_number_of_threads():
+    walls = np.ones((1000, 150))
+    walls[1:-1:2, 1:] = -1
+    network = Network.of(HOLE_FILLING, walls)
+    one, two = (Stepper(network, 1.0, threads=threads).settle() for threads in (1, 2))
+    assert one == two == pytest.approx(149 * math.log(4), rel=0.01)
+
+
 def test_no_limit_cuts_off_a_spiral():
     black = reference.spiral(201)
     output, time = settle(HOLE_FILLING, black * 2.0 - 1, 1)

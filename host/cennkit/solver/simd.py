@@ -27,14 +27,15 @@ _FLAGS = ir.VectorType(ir.IntType(1), CELLS)
 class Tile(types.Type):
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
-        super().__init__(f"Tile({dtype})")  # type: ignore[no-untyped-call]
+        super().__init__(f"Tile({dtype})")
 
 
 @register_model(Tile)
 class _TileModel(models.PrimitiveModel):
     def __init__(self, manager: Any, tile: Tile) -> None:
         cell = manager.lookup(tile.dtype).get_value_type()
-        super().__init__(manager, tile, ir.VectorType(cell, CELLS))
+        vector = ir.VectorType(cell, CELLS)
+        super().__init__(manager, tile, vector)  # type: ignore[no-untyped-call]
 
 
 def _pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
