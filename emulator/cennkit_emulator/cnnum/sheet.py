@@ -71,4 +71,4 @@ class ContactSheet:
 def _tile(values: Floats) -> Floats:
     sides = [max(1, round(side * _TILE / max(values.shape))) for side in values.shape]
     rows, cols = (np.arange(new) * old // new for new, old in zip(sides, values.shape, strict=True))
-    return values.take(rows, axis=0).take(cols, axis=1)
+    return np.asarray(values[np.ix_(rows, cols)])
