@@ -15,7 +15,7 @@ from cennkit.files.templates import save_template
 from cennkit.gui.catalogue import page_catalogue
 from cennkit.gui.figures import die_report, in_page_terms, template_figures
 from cennkit.gui.form import BadFields, Form, experiment_of, pack, parse_size, unpack
-from cennkit.gui.frames import die_frame, ideal_frame
+from cennkit.gui.frames import Frame, die_frames, ideal_frames
 from cennkit.gui.patterns import PATTERNS
 from cennkit.gui.transfer import read_upload, written_by
 from cennkit.model.errors import CennkitError, InputError
@@ -42,12 +42,12 @@ class _IdealRequest(Schema):
     form: Form
     state: str | None = None
     time: float = 0
-    until: float = 0
+    moments: list[float]
 
 
 class _DieRequest(Schema):
     die: str
-    until: float
+    moments: list[float]
 
 
 class _PatternRequest(Schema):
@@ -111,9 +111,9 @@ def _add_runs(app: Flask) -> None:
     lock = Lock()
 
     @app.post("/api/ideal")
-    def ideal() -> dict[str, Any]:
+    def ideal() -> list[Frame]:
         asked = _read(_IdealRequest)
-        return ideal_frame(experiment_of(asked.form), asked.state, asked.time, asked.until)
+        return ideal_frames(experiment_of(asked.form), asked.state, asked.time, asked.moments)
 
     @app.post("/api/figures")
     def figures() -> dict[str, Any]:
@@ -124,7 +124,7 @@ def _add_runs(app: Flask) -> None:
         experiment = experiment_of(_read(Form))
         rehearsal = rehearse(experiment.template, experiment.image, "gmc", **experiment.die)
         name, playback = secrets.token_hex(8), Playback(rehearsal)
-        first = die_frame(playback, 0)
+        (first,) = die_frames(playback, [0])
         with lock:
             dies[name] = playback
             if len(dies) > _MOST_DIES:
@@ -132,12 +132,12 @@ def _add_runs(app: Flask) -> None:
         return {"die": name, "frame": first, **die_report(experiment, rehearsal)}
 
     @app.post("/api/die")
-    def die() -> dict[str, Any]:
+    def die() -> list[Frame]:
         asked = _read(_DieRequest)
         with lock:
             if asked.die not in dies:
                 abort(410, "this die has made room for newer ones")
-            return die_frame(dies[asked.die], asked.until)
+            return die_frames(dies[asked.die], asked.moments)
 
 
 def _add_files(app: Flask) -> None:

@@ -8,9 +8,8 @@ from cennkit.backends.ideal import Ideal
 from cennkit.design.behaviour import Behaviour, usual_start
 from cennkit.design.rules import pairs_in
 from cennkit.gmc.execute import cells_needed
-from cennkit.gmc.listing import percent
 from cennkit.gmc.program import Program
-from cennkit.gui.form import Experiment, pack
+from cennkit.gui.form import Experiment
 from cennkit.model.errors import CennkitError, NoResult
 from cennkit.model.image import Floats
 from cennkit.model.template import Template
@@ -74,7 +73,6 @@ def die_report(experiment: Experiment, rehearsal: Rehearsal) -> dict[str, Any]:
         "chip": chip.cells,
         "chips": chip.chips_for(cells_needed(rehearsal.program, experiment.image.shape)),
         "origin": [rows.start, cols.start],
-        "output": None if output is None else pack(output),
         "wrong": wrong,
         "problem": in_page_terms(problem),
     }
@@ -102,7 +100,7 @@ def _listing(program: Program) -> dict[str, Any]:
             }
         )
     return {
-        "robustness": percent(program.robustness),
+        "robustness": f"{float(program.robustness):.1%}",
         "passes": passes,
         "warnings": program.warnings,
     }

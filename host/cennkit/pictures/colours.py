@@ -11,7 +11,7 @@ REACH = 3
 PER_UNIT = 32
 
 # Dark stays dark and light stays light, so that the image still reads through the colours.
-_STOPS = {-REACH: (178, 214, 240), -1: (255, 255, 255), 1: (0, 0, 0), REACH: (128, 22, 48)}
+_STOPS = {-REACH: (200, 224, 244), -1: (255, 255, 255), 1: (0, 0, 0), REACH: (112, 22, 46)}
 _STATES = np.linspace(-REACH, REACH, 2 * REACH * PER_UNIT + 1)
 
 PALETTE: NDArray[np.uint8] = (

@@ -8,8 +8,8 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
-from importlib.metadata import entry_points
+from functools import cache, partial
+from importlib.metadata import EntryPoints, entry_points
 from itertools import accumulate
 from typing import Any
 
@@ -27,8 +27,6 @@ from cennkit.solver.stepper import Stepper
 
 AFTERGLOW = 2.0
 """In τ. States go on moving once the outputs are final, and are shown for this much longer."""
-
-_GROUP = "cennkit.steppers"
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,15 +56,20 @@ class Rehearsal:
         return sum(stage.duration for stage in self.stages)
 
 
+@cache
+def _steppers() -> EntryPoints:
+    return entry_points(group="cennkit.steppers")
+
+
 def check_watchable(on: str) -> None:
-    if on not in (names := sorted(entry_points(group=_GROUP).names)):
+    if on not in (names := sorted(_steppers().names)):
         raise InputError(f"the states of {on} cannot be watched; use --on {' or '.join(names)}")
 
 
 def rehearse(job: Job, image: ArrayLike, on: str = "ideal", **options: Any) -> Rehearsal:
     """Run `job` once to find its stages. `options` are those of the backend and of its `run`."""
     check_watchable(on)
-    rehearsal: Rehearsal = entry_points(group=_GROUP)[on].load()(job, image, **options)
+    rehearsal: Rehearsal = _steppers()[on].load()(job, image, **options)
     return rehearsal
 
 

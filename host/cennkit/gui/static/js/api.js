@@ -1,22 +1,27 @@
 // Requests to the server.
 
+const PATIENCE_MS = 3000; // How long an answer that no longer counts may hold up the next question.
+
 /** The server's answer to a bad value or a job that has no result. */
 export class Refusal extends Error {
   constructor(status, { error, fields }) {
     super(error);
-    Object.assign(this, { status, fields });
+    Object.assign(this, { status, fields, blamesFields: Object.keys(fields).length > 0 });
   }
 }
 
-export async function send(path, body) {
-  const response = await fetch(`api/${path}`, body && { method: "POST", body }).catch(() => {
-    throw new Error("The server does not answer. Start `cennkit gui` again.");
-  });
+export async function send(path, body, signal) {
+  const response = await fetch(`api/${path}`, body && { method: "POST", body, signal }).catch(
+    () => {
+      throw new Error("The server does not answer. Start `cennkit gui` again.");
+    },
+  );
   if (!response.ok) throw new Refusal(response.status, await response.json());
   return response;
 }
 
-export const ask = async (path, value) => (await send(path, JSON.stringify(value))).json();
+export const ask = async (path, value, signal) =>
+  (await send(path, JSON.stringify(value), signal)).json();
 
 export function pack(cells) {
   const bytes = new Uint8Array(cells.buffer);
@@ -51,7 +56,13 @@ export class Latest {
     let outcome;
     while (this.#waiting) {
       const asked = this.#waiting;
-      outcome = await ask(this.path, asked).then((answer) => [answer], (error) => [null, error]);
+      const request = new AbortController();
+      const watch = setInterval(() => this.#waiting !== asked && request.abort(), PATIENCE_MS);
+      outcome = await ask(this.path, asked, request.signal).then(
+        (answer) => [answer],
+        (error) => [null, error],
+      );
+      clearInterval(watch);
       if (this.#waiting === asked) break;
     }
     this.#asking = false;

@@ -8,21 +8,21 @@ function status(id, text, tone = "") {
   $(id).className = `status ${tone}`;
 }
 
-function idealStatus({ ideal, blocked, started, running }) {
+function idealStatus({ ideal, edited, blocked, started, running }) {
   if (blocked) return ["Waiting for a valid value", "caution"];
-  if (!started) return ["The initial state: draw here to change it"];
-  const motion = ideal.finalAt !== null ? "Output final" : running ? "Running" : "Paused";
-  return [ideal.edited ? `${motion}, after an edit in mid-run` : motion];
+  if (!started) return ["The initial state; draw to change it"];
+  const motion = ideal.final ? "Output final" : running ? "Running" : "Paused";
+  return [edited ? `${motion}, after an edit in mid-run` : motion];
 }
 
-function dieStatus({ die, compiling, blocked }) {
+function dieStatus({ die, report, compiling, blocked }) {
   if (compiling) return ["Compiling…"];
   if (!die || blocked) return [""];
-  const { wrong, problem } = die.report;
+  const { wrong, problem } = report;
   if (problem && die.final) return [sentence(problem), "caution"];
   const verdict = wrong && `${wrong.length || "no"} wrong pixel${wrong.length === 1 ? "" : "s"}`;
   if (die.final) return wrong.length ? [`× ${verdict}`, "caution"] : ["✓ No wrong pixels", "good"];
-  return [sentence([die.caption, verdict && `will end with ${verdict}`].filter(Boolean).join(" · "))];
+  return [sentence(die.caption || (verdict ? `will end with ${verdict}` : ""))];
 }
 
 export class Arrays {
@@ -39,25 +39,34 @@ export class Arrays {
       },
     };
     this.grids = Object.fromEntries(
-      Object.entries(painters).map(([id, own]) => [id, new Grid($(id), catalogue, { ...own, ...shared })]),
+      Object.entries(painters).map(([id, own]) => [
+        id,
+        new Grid($(id), catalogue, { ...own, ...shared }),
+      ]),
     );
-    const key = new ImageData(Uint8ClampedArray.from(catalogue.palette.flatMap((rgb) => [...rgb, 255])), catalogue.palette.length);
+    const key = new ImageData(
+      Uint8ClampedArray.from(catalogue.palette.flatMap((rgb) => [...rgb, 255])),
+      catalogue.palette.length,
+    );
     $("key").width = key.width;
     $("key").getContext("2d").putImageData(key, 0, 0);
   }
 
   draw() {
-    const { run, images: { rows, cols, input } } = this;
+    const {
+      run,
+      images: { rows, cols, input },
+    } = this;
     const scene = { rows, cols, probes: this.scope.probes };
     const view = chosen("view");
     this.grids.input.show({ ...scene, cells: input });
     if (this.#fits(run.ideal)) this.grids.ideal.show({ ...scene, cells: run.ideal[view] });
     if (this.#fits(run.die)) {
-      const { chip, origin, wrong } = run.die.report;
+      const { chip, origin, wrong } = run.report;
       const marked = run.die.final && !run.compiling ? wrong : null;
       this.grids.die.show({ ...scene, cells: run.die[view], chip, origin, wrong: marked });
     }
-    say($("chips"), run.die ? `${run.die.report.chips.join(" × ")} chips` : "");
+    say($("chips"), run.report ? `${run.report.chips.join(" × ")} chips` : "");
     $("refusal").hidden = !run.refusal;
     say($("refusal"), sentence(run.refusal));
     $("ideal").parentElement.classList.toggle("stale", run.blocked);
@@ -77,10 +86,14 @@ export class Arrays {
     if (!this.#pointed) return say($("readout"), "Click or drag to draw");
     const [row, col] = this.#pointed;
     const { ideal, die } = this.run;
-    const values = [["u", this.images.input], ["x", ideal?.state], ["die", die?.state]]
+    const values = [
+      ["u", this.images.input],
+      ["x", ideal?.state],
+      ["die", die?.state],
+    ]
       .map(([name, cells]) => [name, cells?.[row * this.images.cols + col]])
       .filter(([, value]) => value !== undefined)
       .map(([name, value]) => `${name} ${signed(value, 2)}`);
-    say($("readout"), [`Row ${row}, column ${col}`, ...values].join(" · "));
+    say($("readout"), [`Cell ${row}, ${col}`, ...values].join(" · "));
   }
 }

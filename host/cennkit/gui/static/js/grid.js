@@ -7,6 +7,7 @@ const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 export class Grid {
   #scene = null;
+  #place = null;
   #bitmap = element("canvas");
   #cursor = [0, 0];
   #stroke = null;
@@ -18,8 +19,11 @@ export class Grid {
   constructor(canvas, { palette, reach }, actions) {
     Object.assign(this, { canvas, reach, actions });
     this.palette = new Uint32Array(Uint8Array.from(palette.flatMap((rgb) => [...rgb, 255])).buffer);
-    this.colours = { accent: themed("--accent"), wrong: themed("--wrong") };
-    new ResizeObserver(() => this.#draw()).observe(canvas.parentElement);
+    this.colours = { cursor: themed("--ink"), wrong: themed("--wrong") };
+    new ResizeObserver(([{ contentRect }]) => {
+      this.#place = contentRect;
+      this.#draw();
+    }).observe(canvas.parentElement);
     canvas.onpointerdown = (event) => this.#press(event);
     canvas.onpointermove = (event) => this.#move(event);
     canvas.onlostpointercapture = () => (this.#stroke = null);
@@ -28,8 +32,12 @@ export class Grid {
     canvas.onfocus = canvas.onblur = () => this.#draw();
   }
 
-  /** A scene has `rows`, `cols`, `cells` and `probes`, and may have `chip`, `origin`, `wrong`. */
+  /**
+   * A scene has `rows`, `cols`, `cells` and `probes`, and may have `chip`, `origin` and `wrong`.
+   * Its arrays are never changed in place, so the same ones need no drawing again.
+   */
   show(scene) {
+    if (Object.entries(scene).every(([name, value]) => this.#scene?.[name] === value)) return;
     this.#scene = scene;
     this.#cursor = this.#within(this.#cursor);
     this.#draw();
@@ -71,7 +79,8 @@ export class Grid {
     // A quick pointer skips cells, and a ring with a gap is no ring.
     const { last, value } = this.#stroke;
     const length = Math.max(Math.abs(cell[0] - last[0]), Math.abs(cell[1] - last[1]));
-    const between = (share) => last.map((from, axis) => Math.round(from + (cell[axis] - from) * share));
+    const between = (share) =>
+      last.map((from, axis) => Math.round(from + (cell[axis] - from) * share));
     const line = Array.from({ length }, (_, k) => this.#index(between((k + 1) / length)));
     this.#stroke.last = cell;
     if (length) this.actions.paint(line, value);
@@ -97,18 +106,18 @@ export class Grid {
   #fit() {
     const { canvas } = this;
     const { rows, cols } = this.#scene;
-    const place = canvas.parentElement;
-    const room = Math.min(place.clientWidth / cols, place.clientHeight / rows) * devicePixelRatio;
+    const room = Math.min(this.#place.width / cols, this.#place.height / rows) * devicePixelRatio;
     const side = room >= 4 ? Math.floor(room) : room;
     const [width, height] = [cols, rows].map((cells) => Math.max(1, Math.round(cells * side)));
-    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    if (canvas.width !== width || canvas.height !== height)
+      Object.assign(canvas, { width, height });
     canvas.style.width = `${width / devicePixelRatio}px`;
     canvas.style.height = `${height / devicePixelRatio}px`;
     return side;
   }
 
   #draw() {
-    if (!this.#scene) return;
+    if (!this.#scene || !this.#place) return;
     const { chip, origin, wrong, probes, cols } = this.#scene;
     const side = this.#fit();
     const pen = this.canvas.getContext("2d");
@@ -118,7 +127,8 @@ export class Grid {
     else if (side >= 8) this.#rule(pen, side, [1, 1], [0, 0], "#8c96a538");
     for (const index of wrong ?? []) this.#cross(pen, side, Math.floor(index / cols), index % cols);
     for (const { cell, colour } of probes) this.#frame(pen, side, cell, colour);
-    if (this.canvas.matches(":focus-visible")) this.#frame(pen, side, this.#cursor, this.colours.accent);
+    if (this.canvas.matches(":focus-visible"))
+      this.#frame(pen, side, this.#cursor, this.colours.cursor);
   }
 
   #shaded() {
@@ -141,10 +151,18 @@ export class Grid {
   #rule(pen, side, spacing, origin, colour) {
     const { width, height } = this.canvas;
     pen.fillStyle = colour;
-    for (let row = spacing[0] - (origin[0] % spacing[0]); row < this.#scene.rows; row += spacing[0]) {
+    for (
+      let row = spacing[0] - (origin[0] % spacing[0]);
+      row < this.#scene.rows;
+      row += spacing[0]
+    ) {
       pen.fillRect(0, row * side, width, 1);
     }
-    for (let col = spacing[1] - (origin[1] % spacing[1]); col < this.#scene.cols; col += spacing[1]) {
+    for (
+      let col = spacing[1] - (origin[1] % spacing[1]);
+      col < this.#scene.cols;
+      col += spacing[1]
+    ) {
       pen.fillRect(col * side, 0, 1, height);
     }
   }
@@ -152,10 +170,14 @@ export class Grid {
   #cross(pen, side, row, col) {
     const [x, y, inset] = [col * side, row * side, side / 5];
     pen.fillStyle = pen.strokeStyle = this.colours.wrong;
-    if (side < 7) return pen.fillRect(x, y, Math.max(side, 2), Math.max(side, 2));
+    const dot = Math.max(2, Math.round(side / 2));
+    if (side < 7) return pen.fillRect(x + (side - dot + 1) / 2, y + (side - dot + 1) / 2, dot, dot);
     pen.lineWidth = Math.max(2, side / 6);
     pen.beginPath();
-    for (const [from, to] of [[inset, side - inset], [side - inset, inset]]) {
+    for (const [from, to] of [
+      [inset, side - inset],
+      [side - inset, inset],
+    ]) {
       pen.moveTo(x + from, y + inset);
       pen.lineTo(x + to, y + side - inset);
     }
@@ -163,9 +185,16 @@ export class Grid {
   }
 
   #frame(pen, side, [row, col], colour) {
-    const box = [col * side - 0.5, row * side - 0.5, side + 2, side + 2];
-    for (const [style, width] of [["white", 4], [colour, 2.4]]) {
-      Object.assign(pen, { strokeStyle: style, lineWidth: width * Math.min(devicePixelRatio, side / 8) });
+    const length = Math.max(side + 2, 8 * devicePixelRatio);
+    const box = [...[col, row].map((at) => (at + 0.5) * side + 0.5 - length / 2), length, length];
+    for (const [style, width] of [
+      ["#ffffffb0", 4],
+      [colour, 2.6],
+    ]) {
+      Object.assign(pen, {
+        strokeStyle: style,
+        lineWidth: width * Math.min(devicePixelRatio, length / 12),
+      });
       pen.strokeRect(...box);
     }
   }

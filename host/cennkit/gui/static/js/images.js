@@ -61,6 +61,7 @@ export class Images {
   }
 
   paintInput(indices, value) {
+    this.input = this.input.slice();
     for (const index of indices) this.input[index] = value;
     $("pattern").value = "";
   }

@@ -32,14 +32,18 @@ const images = new Images(catalogue.patterns, {
     reset();
   },
 });
-const arrays = new Arrays(catalogue, { images, run, scope }, {
-  input: { isBlack: (index) => images.input[index] > 0, paint: paintInput },
-  ideal: {
-    isBlack: (index) => run.ideal.state[index] > 0,
-    paint: (...stroke) => (run.started ? run.poke(...stroke) : paintStart(...stroke)),
+const arrays = new Arrays(
+  catalogue,
+  { images, run, scope },
+  {
+    input: { isBlack: (index) => images.input[index] > 0, paint: paintInput },
+    ideal: {
+      isBlack: (index) => run.ideal.state[index] > 0,
+      paint: (...stroke) => (run.started ? run.poke(...stroke) : paintStart(...stroke)),
+    },
+    die: { isBlack: (index) => run.x0[index] > 0, paint: paintStart },
   },
-  die: { isBlack: (index) => run.ideal.x0[index] > 0, paint: paintStart },
-});
+);
 new Guide(catalogue.demos, async (scene) => {
   await stage(scene);
   run.play(true);
@@ -80,17 +84,16 @@ function changeDie() {
 
 function paintInput(indices, value) {
   images.paintInput(indices, value);
-  if (!run.started || run.finished) return restart();
+  if (run.finished) return restart();
   const now = form();
   editor.describe(now);
   run.amend(now);
 }
 
 function paintStart(indices, value) {
-  const { ideal } = run;
-  if (ideal.x0.length !== images.input.length) return;
-  for (const index of indices) ideal.x0[index] = value;
-  images.drawn = ideal.x0.slice();
+  if (run.x0.length !== images.input.length) return;
+  images.drawn = run.x0 = run.x0.slice();
+  for (const index of indices) images.drawn[index] = value;
   writeFields({ state: "image" });
   restart();
 }
@@ -116,7 +119,8 @@ function changed() {
 
 function draw() {
   say($("run"), run.running ? "Pause" : run.finished ? "Run again" : "Run");
-  for (const id of ["run", "step", "reset", "save-ideal", "save-template"]) $(id).disabled = run.blocked;
+  for (const id of ["run", "step", "reset", "save-ideal", "save-template"])
+    $(id).disabled = run.blocked;
   $("save-die").disabled = run.blocked || run.compiling || !run.die;
   say($("clock"), `t = ${(run.ideal?.time ?? 0).toFixed(2)} τ`);
   const pace = `${Number(speed().toPrecision(2))} τ/s`;
@@ -145,6 +149,7 @@ function next(id) {
 }
 
 $("run").onclick = () => run.play(!run.running);
+$("speed").oninput = () => run.refetch();
 $("step").onclick = () => run.step();
 $("reset").onclick = reset;
 $("new-die").onclick = () => (next("seed"), changeDie());
@@ -153,6 +158,8 @@ $("library").onchange = () => (editor.choose($("library").value), rerun());
 $("save-input").onclick = () => images.save("input", images.input);
 $("save-ideal").onclick = () => images.save("ideal", run.ideal.output);
 $("save-die").onclick = () => images.save("die", run.die.output);
-$("save-template").onclick = () => download(`${$("library").value || "template"}.toml`, "save-template", form());
+$("save-template").onclick = () =>
+  download(`${$("library").value || "template"}.toml`, "save-template", form());
 
 await stage(catalogue.demos[0].steps[0]);
+run.play(!matchMedia("(prefers-reduced-motion: reduce)").matches);

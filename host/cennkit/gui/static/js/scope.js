@@ -16,11 +16,25 @@ export class Scope {
   probes = [];
   #past = { ideal: [], die: [] };
   #cols = 1;
+  #size = { width: 0, height: 0 };
 
   constructor(changed) {
     this.changed = changed;
     this.style = { line: themed("--line"), wash: themed("--wash"), muted: themed("--muted") };
-    new ResizeObserver(() => this.draw()).observe($("scope").parentElement);
+    new ResizeObserver(
+      ([
+        {
+          contentRect: { width, height },
+        },
+      ]) => {
+        this.#size = { width, height };
+        Object.assign($("scope"), {
+          width: width * devicePixelRatio,
+          height: height * devicePixelRatio,
+        });
+        this.draw();
+      },
+    ).observe($("scope").parentElement);
   }
 
   setProbes(cells) {
@@ -33,7 +47,10 @@ export class Scope {
     const others = this.probes.filter((probe) => String(probe.cell) !== String(cell));
     if (others.length === this.probes.length) {
       if (others.length === COLOURS.length) others.shift();
-      others.push({ cell, colour: COLOURS.find((c) => !others.some(({ colour }) => colour === c)) });
+      others.push({
+        cell,
+        colour: COLOURS.find((c) => !others.some(({ colour }) => colour === c)),
+      });
     }
     this.probes = others;
     this.#list();
@@ -62,7 +79,11 @@ export class Scope {
   #list() {
     const buttons = this.probes.map(({ cell, colour }) => {
       const ariaLabel = `Remove the probe at row ${cell[0]}, column ${cell[1]}`;
-      const button = element("button", { ariaLabel, onclick: () => this.toggle(cell) }, cell.join(", "));
+      const button = element(
+        "button",
+        { ariaLabel, onclick: () => this.toggle(cell) },
+        cell.join(", "),
+      );
       button.style.setProperty("--probe", colour);
       return button;
     });
@@ -72,10 +93,9 @@ export class Scope {
   }
 
   draw() {
-    const canvas = $("scope");
-    const { clientWidth: width, clientHeight: height } = canvas.parentElement;
-    Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
-    const pen = canvas.getContext("2d");
+    const { width, height } = this.#size;
+    const pen = $("scope").getContext("2d");
+    pen.reset();
     pen.scale(devicePixelRatio, devicePixelRatio);
 
     const traces = this.probes.flatMap(({ cell, colour }) =>
@@ -89,7 +109,9 @@ export class Scope {
     const last = points.reduce((most, [time]) => Math.max(most, time), 5);
     const tick = round(last / 6);
     const end = Math.ceil(last / tick) * tick;
-    const top = Math.ceil(points.reduce((most, [, state]) => Math.max(most, Math.abs(state)), 3) - 0.01);
+    const top = Math.ceil(
+      points.reduce((most, [, state]) => Math.max(most, Math.abs(state)), 3) - 0.01,
+    );
     const x = (time) => 26 + (time / end) * (width - 44);
     const y = (state) => 6 + ((top - state) / (2 * top)) * (height - 24);
 
@@ -98,7 +120,10 @@ export class Scope {
       Object.assign(pen, { strokeStyle: colour, lineWidth: 1.6, lineJoin: "round" });
       pen.setLineDash(dashes);
       pen.beginPath();
-      for (const [time, state] of points) pen.lineTo(x(time), y(state));
+      let drawn = -1;
+      for (const [time, state] of points) {
+        if (x(time) >= drawn + 0.5) pen.lineTo((drawn = x(time)), y(state));
+      }
       if (points.length === 1) pen.arc(x(points[0][0]), y(points[0][1]), 1.5, 0, 7);
       pen.stroke();
     }
@@ -106,10 +131,15 @@ export class Scope {
 
   #axes(pen, x, y, { end, tick, top }) {
     const { line, wash, muted } = this.style;
-    const draw = (colour, ...box) => Object.assign(pen, { fillStyle: colour }).fillRect(...box.map(Math.round));
+    const draw = (colour, ...box) =>
+      Object.assign(pen, { fillStyle: colour }).fillRect(...box.map(Math.round));
     const write = (...text) => Object.assign(pen, { fillStyle: muted }).fillText(...text);
     draw(wash, x(0), y(1), x(end) - x(0), y(-1) - y(1));
-    Object.assign(pen, { font: "11px system-ui, sans-serif", textAlign: "right", textBaseline: "middle" });
+    Object.assign(pen, {
+      font: "11px system-ui, sans-serif",
+      textAlign: "right",
+      textBaseline: "middle",
+    });
     for (const state of y(-1) - y(1) > 11 ? [-top, -1, 1, top] : [-top, 0, top]) {
       draw(line, x(0), y(state), x(end) - x(0), 1);
       write(signed(state, 0), x(0) - 5, y(state));

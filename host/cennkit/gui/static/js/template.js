@@ -4,12 +4,31 @@ import { Latest } from "./api.js";
 import { $, element, say } from "./dom.js";
 import { writeFields } from "./fields.js";
 
-const PLACES = ["north-west", "north", "north-east", "west", "centre", "east", "south-west", "south", "south-east"];
+const PLACES = [
+  "north-west",
+  "north",
+  "north-east",
+  "west",
+  "centre",
+  "east",
+  "south-west",
+  "south",
+  "south-east",
+];
 
 /** A, B and z, laid out from their 19 entries. */
 function matrices(entries) {
-  return [["A", 0, 9], ["B", 9, 18], ["z", 18, 19]].map(([name, from, to]) =>
-    element("div", { className: "matrix" }, element("i", {}, name), element("div", {}, ...entries.slice(from, to))),
+  return [
+    ["A", 0, 9],
+    ["B", 9, 18],
+    ["z", 18, 19],
+  ].map(([name, from, to]) =>
+    element(
+      "div",
+      { className: "matrix" },
+      element("i", {}, name),
+      element("div", {}, ...entries.slice(from, to)),
+    ),
   );
 }
 
@@ -28,14 +47,19 @@ export class Editor {
   constructor({ weights, templates }) {
     Object.assign(this, { weights, templates });
     const fields = weights.map((id, k) => {
-      const input = element("input", { id, ariaLabel: id === "z" ? "z" : `${id[0]} ${PLACES[k % 9]}` });
+      const input = element("input", {
+        id,
+        ariaLabel: id === "z" ? "z" : `${id[0]} ${PLACES[k % 9]}`,
+      });
       input.dataset.field = "all";
       return element("div", { className: "field" }, input);
     });
     $("editor").append(...matrices(fields));
     for (const label of new Set(templates.map(({ family }) => family))) {
       const members = templates.filter(({ family }) => family === label);
-      $("library").append(element("optgroup", { label }, ...members.map(({ name }) => new Option(name))));
+      $("library").append(
+        element("optgroup", { label }, ...members.map(({ name }) => new Option(name))),
+      );
     }
   }
 
@@ -50,7 +74,10 @@ export class Editor {
     const known = this.templates.filter(matches);
     const template = known.find(({ name }) => name === $("library").value) ?? known[0];
     $("library").value = template?.name ?? "";
-    say($("description"), template?.description ?? "τ dx/dt = −x + A ∗ y + B ∗ u + z, with north at the top");
+    say(
+      $("description"),
+      template?.description ?? "τ dx/dt = −x + A ∗ y + B ∗ u + z, with north at the top",
+    );
     for (const id of this.weights) $(id).classList.toggle("zero", Number(form.fields[id]) === 0);
     for (const id of ["robustness", "settling"]) $(id).classList.add("stale");
     this.#figures.ask(form);
@@ -62,9 +89,9 @@ export class Listing {
   #program;
   #followed;
 
-  draw({ die, compiling, blocked }) {
+  draw({ die, report, compiling, blocked }) {
     $("program").classList.toggle("stale", compiling || blocked);
-    const program = die?.report.program;
+    const program = report?.program;
     if (program === this.#program && die?.pass === this.#followed) return;
     if (program !== this.#program) this.#list(program);
     this.#followed = die?.pass;
@@ -80,8 +107,12 @@ export class Listing {
       return element("label", {}, radio, passes.length > 3 ? `${k + 1}` : `Pass ${k + 1}`);
     });
     $("passes").replaceChildren(...tabs);
+    $("passes").hidden = tabs.length < 2;
     const sound = passes.length > 1 ? `in the weakest of ${passes.length} passes` : "in one pass";
-    showFigure("compiled", program && { value: program.robustness, note: program.warnings[0] ?? sound });
+    showFigure(
+      "compiled",
+      program && { value: program.robustness, note: program.warnings[0] ?? sound },
+    );
   }
 
   #showPass(number) {
@@ -91,7 +122,12 @@ export class Listing {
     if (!pass) return $("registers").replaceChildren();
     $("passes").querySelectorAll("input")[number - 1].checked = true;
     const registers = pass.values.map((value, k) =>
-      element("div", { className: `register ${value === "0" ? "zero" : ""}` }, value, element("code", {}, pass.bits[k])),
+      element(
+        "div",
+        { className: `register ${value === "0" ? "zero" : ""}` },
+        value,
+        element("code", {}, pass.bits[k]),
+      ),
     );
     $("registers").replaceChildren(...matrices(registers));
   }
