@@ -1,0 +1,97 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+import cennkit
+from cennkit.cli import options
+from cennkit.cli.report import note, report, table
+
+
+@click.command("design")
+@click.argument("task")
+@options.output("Write the template, as .toml, .tem or .npz.")
+@click.option("--max-norm", type=float, metavar="N", help="Largest sum of the entries' magnitudes.")
+@click.option("--chip", metavar="NAME|FILE", help="Use only the values that this chip has.")
+@click.option("--slope", type=float, metavar="C", help="Design for an output that saturates at ±C.")
+@click.option("--free", metavar="PATTERN", help='Entries that may vary, as "A=[s a s] z=*".')
+@click.option("--method", type=click.Choice(["linear-program", "least-squares"]))
+@click.option("--fastest", is_flag=True, help="The quickest template that is robust enough.")
+@click.option(
+    "--min-robustness",
+    metavar="D",
+    help="Least robustness, as 0.05, 5% or 1/20.  [default for --fastest: the chip's, or 5%]",
+)
+@click.option("--rules", is_flag=True, help="Also list the rules that are not redundant.")
+@options.settings
+@options.seed
+@options.as_json
+def command(
+    task: str,
+    output: str | None,
+    chip: str | None,
+    fastest: bool,
+    min_robustness: str | None,
+    rules: bool,
+    state: str | None,
+    boundary: str | None,
+    threshold: bool,
+    as_json: bool,
+    **choices: Any,
+) -> None:
+    """Find the most robust template for a task.
+
+    TASK is a file of local rules, a file with a Boolean function, or any template.
+    """
+    from fractions import Fraction
+
+    from cennkit.design import design, essential_rules
+    from cennkit.files.tasks import is_task_file, load_task
+    from cennkit.gmc.compiler.target import Target, parse_share
+    from cennkit.gmc.listing import percent
+    from cennkit.library.summary import describe, summarise
+
+    job: Any
+    if is_task_file(task):
+        if output and Path(output).resolve() == Path(task).resolve():
+            raise cennkit.InputError(f"{output} is the task itself; give -o another name")
+        job = replace(load_task(task), **options.given({"state": state, "boundary": boundary}))
+    else:
+        job = options.load_job(task, state, boundary, threshold)
+    target = None if chip is None else Target.of(cennkit.load_chip(chip), min_robustness)
+    least = target.least if target else parse_share(min_robustness or "5%")
+    result = design(
+        job,
+        values=target.values if target else None,
+        fastest=least if fastest else None,
+        **options.given(choices),
+    )
+    essential = essential_rules(job, free=choices["free"]) if rules else None
+    robustness = percent(Fraction(result.robustness))
+    note(*result.template.notes)
+    if result.robustness < least - 1e-9:
+        if min_robustness is not None:
+            raise cennkit.NotRealisable(
+                f"the best template is only {robustness} robust; "
+                "lower --min-robustness, or allow a larger --max-norm"
+            )
+        if target:
+            note(f"{target.chip.name} needs a robustness of {percent(least)}")
+    if output:
+        cennkit.save_template(output, result.template)
+
+    mother = {key: getattr(result.mother, key) for key in ("A", "B", "z")}
+    data = summarise(result.template) | vars(result) | {"norm": result.norm, "mother": mother}
+    del data["template"]
+    figures = [
+        ("margin", f"{result.margin:.4g}, at a norm of {result.norm:.4g}"),
+        ("limit", f"{percent(Fraction(result.robustness_limit))}, as the norm grows"),
+    ]
+    if result.settling_time is not None:
+        figures.append(("settling", f"{result.settling_time:.4g} τ on the standard images"))
+    if result.confirmed_on:
+        figures.append(("confirmed", f"by simulation on {result.confirmed_on} images"))
+    figures += [("" if k else "rules", rule) for k, rule in enumerate(essential or [])]
+    text = f"{describe(result.template)}\n\n{table(['robustness', robustness], figures)}"
+    report(as_json, data | {"rules": essential}, text)

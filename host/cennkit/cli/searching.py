@@ -1,0 +1,46 @@
+"""What `learn` and `classify` have in common."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+import cennkit
+from cennkit.cli import options
+from cennkit.model.errors import InputError
+
+search_options = options.together(
+    click.option("--boundary", metavar="V|zero-flux|periodic", help="What lies outside the image."),
+    click.option("--threshold", is_flag=True, help="Threshold the images at mid-grey first."),
+    click.option("--free", metavar="PATTERN", help='Entries that may vary, as "A=[s a s] z=*".'),
+    click.option("--chip", metavar="NAME|FILE", help="Use only the values that this chip has."),
+    options.seed,
+    click.option("--jobs", type=int, metavar="N", help="Cores to use.  [default: all]"),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
+)
+
+
+def search_choices(choices: dict[str, Any], output: str | None) -> dict[str, Any]:
+    """The keyword arguments of a search. A bad `output` is refused now, and not after it."""
+    from cennkit.gmc.compiler.target import Target
+
+    if output is not None:
+        if Path(output).suffix.lower() not in (".toml", ".tem", ".npz"):
+            raise InputError(f"cannot write {output}: save a template as .toml, .tem or .npz")
+        if not os.access(Path(output).parent, os.W_OK):
+            raise InputError(f"cannot write {output}: its folder is missing or read-only")
+    given = options.given(choices)
+    if "chip" in given:
+        given["values"] = Target.of(cennkit.load_chip(given.pop("chip")), None).values
+    return given
+
+
+def state_of(text: str) -> Any:
+    """The value of `--state`, which is an image if it is nothing else."""
+    from cennkit.model.state import parse_state
+
+    try:
+        return parse_state(text)
+    except InputError:
+        return cennkit.load_image(text)

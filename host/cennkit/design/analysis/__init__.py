@@ -1,0 +1,1 @@
+"""What a given template does: how robustly, how quickly, and whether timing matters."""

@@ -1,0 +1,254 @@
+"""What only simulation shows: times, sensitivities, and the part that timing plays."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cennkit.design.analysis.formulas import Uncoupled
+from cennkit.design.behaviour import usual_start
+from cennkit.design.cases import Cases
+from cennkit.design.corners import MOST_CORNERS, Corners, used_entries
+from cennkit.design.rules import Rules
+from cennkit.model.errors import NoResult, NotSettled
+from cennkit.model.image import Floats, is_bipolar
+from cennkit.model.progress import progress
+from cennkit.model.template import WEIGHTS, Template, Weights
+from cennkit.solver.certificate import certify
+from cennkit.solver.grid import Grid, default_step
+from cennkit.solver.network import Network, feedback_taps
+from cennkit.solver.settling import settle
+from cennkit.solver.stepper import Stepper
+from cennkit.solver.taps import CENTRE, correlate
+
+TAU_SPREADS = (0.8, 0.5, 0.2, 0.1, 0.05, 0.02, 0.01)
+
+_BUDGET = 100_000_000
+"""The work, in the solver's visits to a tile, that one figure may take: a few seconds."""
+
+_FINEST = 24
+_TAU_DRAWS = 16
+_TOO_LARGE = "it would take too long on an image of this size; crop the image"
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One template on one image, to its end."""
+
+    output: Floats
+    time: float
+    work: int
+    """What a run with the usual step costs, in visits to a tile."""
+    exact: Uncoupled | None
+
+    @classmethod
+    def of(cls, vector: Weights, case: Cases, step: float | None = None) -> Self:
+        template = Template.from_vector(vector, boundary=case.boundary)
+        u, x0 = case.u[0], case.x0[0]
+        if not template.coupled and (exact := Uncoupled.of(template, u, x0)):
+            return cls(exact.output, exact.time, u.size, exact)
+        grid = Grid(Network.of(template, u), x0, step, np.float32 if u.size >> 20 else np.float64)
+        usual = grid.law.step
+        grid, time = settle(grid, x0, None, refine=step is None)
+        output = grid.outputs()[0]
+        work = round(grid.visits * grid.law.step / usual)
+        return cls(output, time, work + u.size, None)
+
+
+@dataclass(frozen=True, eq=False)
+class Transients:
+    """One template on some images. A figure that has no meaning raises `NoResult`."""
+
+    vector: Weights
+    cases: Cases
+    runs: tuple[Run, ...]
+
+    @classmethod
+    def of(cls, template: Template, cases: Cases) -> Self:
+        return cls(template.vector, cases, tuple(Run.of(template.vector, case) for case in cases))
+
+    @property
+    def exact(self) -> bool:
+        return all(run.exact for run in self.runs)
+
+    @cached_property
+    def time(self) -> float:
+        """The longest settling time, with a finer step if that is cheap."""
+        case, run = self._slowest
+        if run.exact or not is_bipolar(run.output) or self._fineness(run.work) < _FINEST:
+            return run.time
+        return Run.of(self.vector, case, default_step(case.network(self.vector)) / _FINEST).time
+
+    def corners(self, rules: Rules | None) -> Corners:
+        expected = self._binary_outputs()
+        proved = expected[0].size > 1 << 12 and self.certified()
+        affordable = _BUDGET // (expected.size if proved else self._work) // 2
+        if affordable < 4:
+            raise NoResult(_TOO_LARGE)
+        most = min(max(affordable, 8), MOST_CORNERS)
+        return Corners.of(self.vector, self.cases, expected, self.time, rules, most)
+
+    def slowest_corner(self, error: float, rules: Rules | None) -> float:
+        """The longest time of any corner, with each non-zero entry off by the share `error`."""
+        corners = self.corners(rules)
+        if len(corners.directions) * self._work > 4 * _BUDGET:
+            raise NoResult(_TOO_LARGE)
+        if not corners.survive(error):
+            raise NoResult(f"an error of {error:.1%} changes the output")
+        vectors = corners.vectors(error, corners.directions)
+        fineness = self._fineness(len(vectors) * self._work)
+        return float(self.cases.run(vectors, corners.limit, fineness=fineness).settling_time.max())
+
+    def sensitivity(self, nudge: float) -> dict[str, float]:
+        """S = (w/T)·∂T/∂w for each non-zero entry w, from changes by the share `nudge`."""
+        (case, run), entries = self._slowest, self.vector.shape[-1]
+        self._binary_outputs()
+        used = np.flatnonzero(used_entries(self.vector))
+        if not run.time:
+            raise NoResult("no cell moves, so there is no time to change")
+        if 2 * len(used) * run.work > 4 * _BUDGET:
+            raise NoResult(_TOO_LARGE)
+        step = default_step(case.network(self.vector)) / self._fineness(2 * len(used) * run.work)
+        found = {}
+        with progress("sensitivity", len(used)) as advance:
+            for entry in used.tolist():
+                change = nudge * np.eye(entries)[entry]
+                more, less = (Run.of(self.vector * (1 + c), case, step) for c in (change, -change))
+                if not np.array_equal(more.output, less.output):
+                    raise NoResult(
+                        f"the least change in {_name(entry, entries)} changes the output"
+                    )
+                found[_name(entry, entries)] = (more.time - less.time) / (
+                    nudge * (more.time + less.time)
+                )
+                advance(1)
+        return found
+
+    def locally_regular(self) -> bool:
+        """Whether cells that weigh each other's outputs are never both in the linear region."""
+        return all(
+            _is_regular(case.network(self.vector), case.x0[0], run.time)
+            for case, run in zip(self.cases, self.runs, strict=True)
+        )
+
+    def certified(self) -> bool:
+        """Whether the outputs on these images are proved not to depend on timing."""
+        return all(certify(c.network(self.vector), c.x0[0]) is not None for c in self.cases)
+
+    def euler_agrees(self) -> bool:
+        """Whether discrete time with h = 1 ends on the same outputs."""
+        limit = 100 + 20 * self.time + 4 * sum(self.cases.u.shape[1:])
+        return bool(
+            self.cases.give(self.vector[None], self._binary_outputs(), limit, discrete=1.0)[0]
+        )
+
+    def tau_tolerance(self, seed: int) -> float:
+        """The widest of `TAU_SPREADS` at which no draw of each cell's τ from 1 ± it did harm."""
+        expected, rng = self._binary_outputs(), np.random.default_rng(seed)
+        draws = min(_TAU_DRAWS, 1 + _BUDGET // self._work // 16)
+        if 4 * self._work > _BUDGET:
+            raise NoResult(_TOO_LARGE)
+        signs = rng.choice([-1.0, 1.0], (draws, *expected.shape[1:]))
+        for spread in TAU_SPREADS:
+            if all(
+                self.cases.give(self.vector[None], expected, 200 + 20 * self.time, tau=tau)[0]
+                for tau in 1 + spread * signs
+            ):
+                return spread
+        return 0.0
+
+    @property
+    def _work(self) -> int:
+        return sum(run.work for run in self.runs)
+
+    @cached_property
+    def _slowest(self) -> tuple[Cases, Run]:
+        return max(zip(self.cases, self.runs, strict=True), key=lambda pair: pair[1].time)
+
+    def _fineness(self, work: int) -> int:
+        """How much finer than usual a step can be, in runs that would take this much `work`."""
+        return max(1, min(_FINEST, _BUDGET // 10 // work))
+
+    def _binary_outputs(self) -> Floats:
+        if not all(is_bipolar(run.output) for run in self.runs):
+            raise NoResult("the output is grey, so any error changes it")
+        return np.array([run.output for run in self.runs])
+
+
+@dataclass(frozen=True, eq=False)
+class Trajectories:
+    times: Weights
+    """In τ."""
+    cells: list[tuple[int, int]]
+    states: Floats
+    """x, by time and then by cell."""
+    settling_time: float | None
+
+
+def trajectories(
+    template: Template, image: ArrayLike | None = None, *, most: int = 12, seed: int = 0
+) -> Trajectories:
+    """The states of up to `most` cells, spread evenly in the order in which they come to rest.
+
+    Without an image, it is one of the standard ones.
+    """
+    if image is None:
+        cases = Cases.standard(template, usual_start(template), seed)
+        u, x0 = cases.u[0], cases.x0[0]
+    else:
+        u, x0 = template.prepare(image)
+    network = Network.of(template, u)
+    try:
+        settled = Stepper(network, x0).settle()
+    except NotSettled:
+        settled = None
+    times = np.linspace(0, 30.0 if settled is None else 1.15 * settled + 1, 400)
+
+    stepper, last_moved = Stepper(network, x0), np.zeros(u.size)
+    before = stepper.output
+    for time in times[4::4]:
+        stepper.advance_to(time)
+        last_moved[(np.abs(stepper.output - before) > 1e-3).ravel()] = time
+        before = stepper.output
+    order = np.argsort(last_moved, kind="stable")
+    order = order[last_moved[order] > 0] if last_moved.any() else order
+    chosen = order[np.linspace(0, len(order) - 1, min(most, len(order))).round().astype(int)]
+
+    stepper, states = Stepper(network, x0), []
+    for time in times:
+        stepper.advance_to(time)
+        states.append(stepper.state.ravel()[chosen])
+    cells = [divmod(int(cell), u.shape[1]) for cell in chosen]
+    return Trajectories(times, cells, np.array(states), settled)
+
+
+def _is_regular(network: Network, x0: Floats, time: float) -> bool:
+    edge = network.boundary if network.boundary == "periodic" else 0.0
+    taps = {at: np.broadcast_to(w != 0, x0.shape) for at, w in feedback_taps(network).items()}
+    mutual = {
+        (row, column): there * correlate({(row, column): 1.0}, back.astype(float), edge)
+        for (row, column), there in taps.items()
+        if (row, column) > CENTRE and (back := taps.get((-row, -column))) is not None
+    }
+    if not mutual:
+        return True
+    stepper, work = Stepper(network, x0), 0
+    while stepper.time <= time:
+        linear = np.abs(stepper.output) < 1 - 1e-6
+        if (correlate(mutual, linear.astype(float), edge) * linear).any():
+            return False
+        if (work := work + x0.size + 2000) > 5 * _BUDGET:
+            raise NoResult(_TOO_LARGE)
+        stepper.advance(1)
+    return True
+
+
+def _name(entry: int, entries: int) -> str:
+    if entries == len(WEIGHTS):
+        return WEIGHTS[entry]
+    matrix, cell = divmod(entry, entries // 2)
+    row, column = divmod(cell, math.isqrt(entries // 2))
+    return "z" if matrix == 2 else f"{'AB'[matrix]}[{row}][{column}]"

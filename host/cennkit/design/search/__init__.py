@@ -1,0 +1,1 @@
+"""Templates found by stochastic search, from example images."""

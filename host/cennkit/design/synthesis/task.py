@@ -1,0 +1,213 @@
+"""What is to be designed, whether it was given as patterns, a function or a template."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cennkit.design.behaviour import Behaviour, usual_start
+from cennkit.design.cases import Cases
+from cennkit.design.free import TURNS, Free, entry_order
+from cennkit.design.logic import as_table, variables
+from cennkit.design.rules import (
+    ANY_STATE,
+    BIAS,
+    CENTRE,
+    CONTROL,
+    COUPLING,
+    Pairs,
+    Rules,
+    all_situations,
+    assumed_pairs,
+)
+from cennkit.design.synthesis.inequalities import Inequalities, Rows
+from cennkit.design.synthesis.patterns import RuleTask, show
+from cennkit.model.backend import Job
+from cennkit.model.errors import InputError, NotRealisable
+from cennkit.model.function import BooleanFunction
+from cennkit.model.image import Floats, Mask
+from cennkit.model.template import Template, Weights
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    rules: Rules
+    free: Free
+    start: Pairs
+    model: Template
+    """The name, state and boundary of the result, with ones at the entries that may vary."""
+    original: Template | None = None
+    origins: NDArray[np.intp] | None = None
+    """For a task given as patterns, the number of the rule behind each situation."""
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls, job: Job | RuleTask, pattern: str | None = None, *, tie_symmetric: bool = True
+    ) -> Self:
+        """`pattern` gives the free entries. By default they are those that the job uses.
+
+        Tying the entries that the rules treat alike loses nothing, unless values are discrete.
+        """
+        pattern = job.free if pattern is None and isinstance(job, RuleTask) else pattern
+        free = None if pattern is None else Free.parse(pattern)
+        also = free.support if free else np.zeros(19, bool)
+        original, origins, notes = None, None, []
+        if isinstance(job, RuleTask):
+            expansion = job.expand(free)
+            rules, start, origins = expansion.rules, expansion.start, expansion.origins
+            state = 0.0 if job.state is None else job.state
+            if expansion.left_free:
+                notes.append(
+                    f"no rule covers {expansion.left_free} of the situations, so the template "
+                    "may do anything there; `otherwise` closes them"
+                )
+        elif isinstance(job, BooleanFunction):
+            rules, start, state = _function_rules(job, also), assumed_pairs(0.0), 0.0
+        elif isinstance(job, Template):
+            behaviour = _behaviour(job, also)
+            rules, start, state, original = behaviour.rules[0], behaviour.start, job.state, job
+            if not job.binary:
+                notes.append("the design is for black-and-white images, so it thresholds them")
+        else:
+            raise InputError(f"{job.name or 'this'} is a program; give a task or one template")
+        if free and free.coupled and not (origins is not None or (original and original.coupled)):
+            raise InputError("the task is uncoupled; free only the centre of A, with B and z")
+        if isinstance(state, np.ndarray) or state == "image":
+            notes += _assumed(start)
+        free = free or Free.of(rules.support, _symmetries(rules) if tie_symmetric else TURNS[:1])
+        model = Template.from_vector(
+            free.support,
+            state=state,
+            boundary=job.boundary,
+            binary=True,
+            name=job.name,
+            description=job.description,
+        )
+        return cls(rules, free, start, model, original, origins, tuple(notes))
+
+    @cached_property
+    def distinct(self) -> Rows:
+        """One situation for each different inequality."""
+        return np.sort(np.unique(self._rows.astype(np.int8), axis=0, return_index=True)[1])
+
+    @cached_property
+    def inequalities(self) -> Inequalities:
+        signs = np.zeros(len(self.free.basis))
+        if self.rules.one_way:
+            signs = np.sign(self.free.basis[:, COUPLING].sum(axis=1))
+        signs[0] = 1
+        return Inequalities(self._rows[self.distinct], self.free.counts, signs)
+
+    @cached_property
+    def flips(self) -> Mask:
+        """The inequalities of cells that have to move."""
+        moving = self._rows[self.rules.situations[:, CENTRE] != self.rules.signs]
+        known = {row.tobytes() for row in moving}
+        return np.array([row.tobytes() in known for row in self.inequalities.matrix])
+
+    @cached_property
+    def mother(self) -> Weights:
+        """Ψ, as free variables. Names rules that conflict if there is none."""
+        if (mother := self.inequalities.mother()) is not None:
+            return mother
+        listed = "; ".join(self.describe(self.inequalities.conflict()))
+        raise NotRealisable(
+            f"no template with these free entries obeys all of: {listed}.\n"
+            "Change one of them, free more entries with --free, or let `cennkit compile` "
+            "use several passes for a function"
+        )
+
+    def describe(self, rows: Rows) -> list[str]:
+        """Inequalities as rules, such as `u=.#. → white (rule 2)`."""
+        lines = []
+        for k in self.distinct[rows]:
+            colour = "black" if self.rules.signs[k] > 0 else "white"
+            line = f"{show(self.rules.situations[k] * self.rules.support)} → {colour}"
+            if self.origins is not None:
+                line += f" (rule {self.origins[k]})" if self.origins[k] else " (otherwise)"
+            lines.append(line)
+        return lines
+
+    def vector(self, variables: Weights, slope: float = 1.0) -> Weights:
+        """The template's entries, with a = ã + c."""
+        return np.asarray(
+            (variables @ self.free.basis + slope * np.eye(19)[CENTRE]).round(12) + 0.0
+        )
+
+    def template(self, vector: Weights, notes: tuple[str, ...] = ()) -> Template:
+        weights = Template.from_vector(vector)
+        return self.model.replace(A=weights.A, B=weights.B, z=weights.z, notes=notes)
+
+    def trials(self, seed: int) -> list[Cases]:
+        """The images on which a design is confirmed."""
+        standard = Cases.standard(self.model, self.start, seed)
+        return [standard, Cases.random(self.model, self.start, 16, 24, seed + 1)]
+
+    def expected(self, cases: Cases, variables: Weights) -> Floats:
+        """The original's outputs; without one, those of cells that follow the rules in step.
+
+        `variables` are a design that obeys the rules, and decide the situations left free.
+        """
+        if self.original is None:
+            result = cases.follow_rules(self.vector(variables))
+            output, who = result.output, "cells that follow these rules never come"
+        else:
+            result = cases.run(self.original.vector[None], 200 * sum(cases.u.shape[1:]), fineness=3)
+            output, who = result.output[0], "the template never comes"
+        if np.isnan(result.settling_time).any():
+            raise NotRealisable(
+                f"{who} to rest in black and white on some images, so there is no result to keep"
+            )
+        return output
+
+    @cached_property
+    def _rows(self) -> Weights:
+        return np.asarray(
+            self.rules.situations * self.rules.signs[:, None] @ self.free.basis.T + 0.0
+        )
+
+
+def essential_rules(job: Job | RuleTask, *, free: str | None = None) -> list[str]:
+    """The job's local rules, less each that follows from the others or from their symmetry."""
+    task = Task.of(job, free)
+    return task.describe(task.inequalities.essential())
+
+
+def _behaviour(template: Template, also: Mask) -> Behaviour:
+    if template.size:
+        raise NotRealisable("the template differs from cell to cell; design each region's alone")
+    try:
+        return Behaviour.of(template, usual_start(template), also)
+    except NotRealisable as error:
+        raise NotRealisable(f"the template has no local rules to design from: {error}") from None
+
+
+def _function_rules(function: BooleanFunction, also: Mask) -> Rules:
+    support = also.copy()
+    support[[CENTRE, BIAS, *(9 + cell for cell in variables(as_table(function.table)))]] = True
+    table = all_situations(support, assumed_pairs(0.0), ANY_STATE)
+    black = function.table[(table[:, CONTROL] > 0) @ (1 << np.arange(9))]
+    return Rules(table, np.where(black, 1, -1).astype(np.int8), support)
+
+
+def _symmetries(rules: Rules) -> list[NDArray[np.intp]]:
+    """The turns and mirrors that leave the rules as they are. Some optimum shares them all."""
+
+    def codes(cells: NDArray[np.intp]) -> NDArray[np.int64]:
+        moved = rules.situations[:, entry_order(cells)] * rules.signs[:, None]
+        return np.unique(moved @ 3 ** np.arange(19))
+
+    return [cells for cells in TURNS if np.array_equal(codes(cells), codes(TURNS[0]))]
+
+
+def _assumed(start: Pairs) -> list[str]:
+    """What the design takes for granted about a state that is an image."""
+    return [
+        "the design assumes that the state is {} wherever the input is".format(
+            "black" if u > 0 else "white"
+        )
+        for u, _ in ANY_STATE - start
+    ]
