@@ -6,12 +6,12 @@ import numpy as np
 
 from cennkit.backends.ideal import Ideal
 from cennkit.design.behaviour import Behaviour, usual_start
-from cennkit.design.rules import pairs_in
+from cennkit.design.rules import ANY_STATE, pairs_in
 from cennkit.gmc.execute import cells_needed
 from cennkit.gmc.program import Program
 from cennkit.gui.form import Experiment
 from cennkit.model.errors import CennkitError, NoResult
-from cennkit.model.image import Floats
+from cennkit.model.image import Floats, is_bipolar
 from cennkit.model.template import Template
 from cennkit.pictures.stages import Rehearsal
 
@@ -40,7 +40,8 @@ def template_figures(experiment: Experiment) -> dict[str, Any]:
     """The rule robustness and the settling time, each as a value or as the reason for none."""
     template, figures = experiment.template, dict[str, Any]()
     try:
-        start = usual_start(template, pairs_in(*template.prepare(experiment.image)))
+        u, x0 = template.prepare(experiment.image)
+        start = usual_start(template, pairs_in(u, x0) if is_bipolar(u) else ANY_STATE)
         behaviour = Behaviour.of(template, start)
         both_ways = template.coupled and not behaviour.one_way
         figures["robustness"] = {

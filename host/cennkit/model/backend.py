@@ -84,6 +84,7 @@ class Backend(Protocol):
 
     def close(self) -> None:
         """Release ports, simulators and supplies. Closing twice is harmless."""
+        return None
 
     def __enter__(self) -> Self:
         return self

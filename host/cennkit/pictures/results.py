@@ -31,7 +31,7 @@ def plot_result(
     if isinstance(state := getattr(job, "state", None), np.ndarray):
         panels["Initial state"] = state
     panels["Output" if time is None else f"Output, settled at {time:.4g} τ"] = result.output
-    title = " on ".join(filter(None, [job and job.name, on]))
+    title = " on ".join(filter(None, [job.name if job else "", on]))
     rows, cols = result.output.shape
     with drawing(path, (3.8 * len(panels), min(max(3.7 * rows / cols, 1), 6) + 0.8)) as figure:
         figure.suptitle(title, parse_math=False, fontweight="bold")
