@@ -9,6 +9,8 @@ from benchmarks.measure import Figure, seconds
 from cennkit_emulator.spice import make_circuit, simulate
 
 TAUS = 20
+RELTOL = 1e-3
+"""ngspice's default, at which it is several times faster than at our netlists' own."""
 
 
 def figures() -> Iterator[Figure]:
@@ -16,7 +18,7 @@ def figures() -> Iterator[Figure]:
     circuit = make_circuit(cennkit.load_template("hole-filling"), image, time=TAUS)
     finals = []
     ours = seconds(lambda: circuit.emulate([circuit.run_cycles]))
-    theirs = seconds(lambda: finals.append(simulate(circuit)[1][-1]), 1, warm=False)
+    theirs = seconds(lambda: finals.append(simulate(circuit, RELTOL)[1][-1]), 1, warm=False)
     analog = circuit.die.chip.analog
     error = np.abs(finals[0] / analog.unit_volts - circuit.emulate([circuit.run_cycles])[0])
     yield Figure(

@@ -50,7 +50,7 @@ def test_ngspice_fills_the_hole_in_volts():
 
 def test_the_check_notices_another_die(monkeypatch):
     other = netlist(make_circuit(HOLES, RING, seed=1, time=20))
-    monkeypatch.setattr("cennkit_emulator.spice.ngspice.netlist", lambda circuit: other)
+    monkeypatch.setattr("cennkit_emulator.spice.ngspice.netlist", lambda *arguments: other)
     assert not check_with_ngspice(make_circuit(HOLES, RING, time=20)).holds
 
 

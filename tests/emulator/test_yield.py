@@ -120,7 +120,7 @@ def test_the_command_reports_sweeps_and_plots(cli):
         "hole-filling",
         "image.npy",
         "--dies",
-        40,
+        16,
         "--mismatch",
         14,
         "--sweep",

@@ -79,8 +79,10 @@ class Board:
                 out[index] = bool(self.step(self.chip.levels(ready)) & _OUT[chain])
                 self.step(self.chip.levels(ready | _SHIFT[chain]))
             return out
-        self.step(levels, 2 * len(bits))
-        if not self.powered or chain not in self._chains:
+        if not (self.powered and len(bits)):
+            return np.zeros_like(bits)
+        self._hold(levels, pins, 2 * len(bits))
+        if chain not in self._chains:
             return np.zeros_like(bits)
         out = self._chains[chain].shift(bits if _IN[chain] else np.zeros_like(bits))
         return out if _OUT[chain] else np.zeros_like(bits)

@@ -14,6 +14,8 @@ from cennkit_emulator.gmc.switches import Switches
 from cennkit_emulator.spice.circuit import Circuit
 
 STEPS_A_TAU = 20
+RELTOL = 1e-6
+"""At 1e-4, ngspice itself is off by over 1% of the swing where outputs saturate."""
 _CLAMP = 1e4
 """The conductance that holds a state at the swing, or at 0, over that of the cell's resistor."""
 
@@ -22,7 +24,7 @@ def write_netlist(path: PathName, circuit: Circuit) -> None:
     write_text(path, netlist(circuit))
 
 
-def netlist(circuit: Circuit) -> str:
+def netlist(circuit: Circuit, reltol: float = RELTOL) -> str:
     """The run phase, from the state and the offsets that the sample phase left."""
     die, analog = circuit.die, circuit.die.chip.analog
     volts, siemens = analog.unit_volts, analog.unit_amperes / analog.unit_volts
@@ -45,7 +47,7 @@ def netlist(circuit: Circuit) -> str:
         "",
         *(f".save {node}" for node in nodes),
         f".print tran {' '.join(nodes[:3])}",
-        ".options reltol=1e-6",
+        f".options reltol={reltol:g}",
         f".tran {step:.7g} {circuit.seconds:.9g} 0 {step:.7g} uic",
         ".end",
     ]

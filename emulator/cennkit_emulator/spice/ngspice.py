@@ -14,7 +14,7 @@ from cennkit.gmc.controller import CLOCK_HZ
 from cennkit.model.errors import DeviceError, InputError
 from cennkit.model.progress import progress
 from cennkit_emulator.spice.circuit import Circuit
-from cennkit_emulator.spice.netlist import STEPS_A_TAU, netlist
+from cennkit_emulator.spice.netlist import RELTOL, STEPS_A_TAU, netlist
 
 TOLERANCE = 0.02
 """Of the swing."""
@@ -33,7 +33,9 @@ class Agreement:
         return self.error <= TOLERANCE and not self.different_outputs
 
 
-def simulate(circuit: Circuit) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def simulate(
+    circuit: Circuit, reltol: float = RELTOL
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """ngspice's times in seconds, and its states in volts with shape (times, rows, columns)."""
     program = shutil.which("ngspice")
     if program is None:
@@ -45,7 +47,7 @@ def simulate(circuit: Circuit) -> tuple[NDArray[np.float64], NDArray[np.float64]
             "use a smaller image, or a shorter --time"
         )
     with TemporaryDirectory() as folder, progress("ngspice"):
-        Path(folder, "die.cir").write_text(netlist(circuit), encoding="ascii")
+        Path(folder, "die.cir").write_text(netlist(circuit, reltol), encoding="ascii")
         command = [program, "-n", "-b", "-r", "die.raw", "die.cir"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
         raw = Path(folder, "die.raw")
