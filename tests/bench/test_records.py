@@ -48,6 +48,12 @@ def test_a_record_torn_at_any_byte_keeps_its_whole_points_and_resumes(tmp_path):
         assert path.read_bytes().startswith(torn)
 
 
+def test_an_export_says_which_line_was_torn(cli, tmp_path):
+    (tmp_path / "r.jsonl").write_text(STORED[:-9])
+    done = cli("records", "r.jsonl")
+    assert (len(done.stdout.splitlines()), "line 5 of r.jsonl is torn" in done.stderr) == (2, True)
+
+
 def test_damage_amid_the_points_is_not_passed_over(tmp_path):
     path = tmp_path / "r.jsonl"
     path.write_text(STORED.replace("-0.25}}", "-0.2"))

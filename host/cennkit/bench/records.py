@@ -60,6 +60,8 @@ class Entry:
 class Record:
     header: Header
     entries: tuple[Entry, ...]
+    torn: tuple[int, ...]
+    """The numbers of the lines that were cut short, and so passed over."""
 
     @property
     def points(self) -> list[Point]:
@@ -103,10 +105,12 @@ def read_record(path: PathName) -> Record:
         header = validate(Header, first)
         entries: list[Entry] = []
         sitting = torn = None
+        passed_over = []
         for number, line in lines[1:]:
             document = _document(line)
             if document is None:
                 torn = torn or number
+                passed_over.append(number)
                 continue
             with naming(f"line {torn or number}"):
                 if "started" in document:
@@ -118,7 +122,7 @@ def read_record(path: PathName) -> Record:
                 if measured.point.keys() != header.units.keys():
                     raise InputError(f"a point has the columns {', '.join(header.units)}")
             entries.append(Entry(measured.time, measured.point, sitting))
-    return Record(header, tuple(entries))
+    return Record(header, tuple(entries), tuple(passed_over))
 
 
 def _document(line: str) -> dict[str, Any] | None:

@@ -1,11 +1,12 @@
 import json
 import random
+from pathlib import Path
 
 import pytest
 
 from cennkit.bench import Bench
 from cennkit.bench.procedures import Finding, selftest
-from cennkit.gmc.chip_file import build_chip
+from cennkit.gmc.chip_file import build_chip, load_chip
 from cennkit.model.errors import DeviceError
 from cennkit.model.size import Size
 from cennkit.model.template import WEIGHTS
@@ -14,6 +15,8 @@ from cennkit_emulator.gmc.faults import FAULT_KINDS, details
 from cennkit_firmware import PinController
 from tests.bench.procedures.boards import CHIPS, plain_bench
 from tests.bench.rig import rehearsal
+
+WREN = Path(__file__).parents[3] / "examples/other-chip/wren.toml"
 
 
 def random_fault(chip, seed):
@@ -75,7 +78,7 @@ def test_finds_dead_half_unit_groups_among_other_faults(count):
 def test_a_break_is_placed_in_every_cell(name, chain, count):
     rows, cols = CHIPS[name].cells_on(Size(1, 2))
     cells = [(row, col) for row in range(rows) for col in range(cols)]
-    for row, col in count([cells[0], cells[-1]], cells):
+    for row, col in count([cells[0], cells[3], cells[-1]], cells):
         fault = f"chain-break:{row},{col}:{chain}"
         assert found(chip=CHIPS[name], chips="1x2", faults=[fault]) == [fault]
         assert found(plain_bench("1x2", chip=CHIPS[name], faults=[fault])) == [fault]
@@ -95,6 +98,12 @@ def test_a_break_is_placed_whichever_chain_carries_the_state(chain):
     chip = build_chip({"name": "mixed", "base": "gmc", "chains": fields})
     fault = f"chain-break:1,1:{chain}"
     assert found(chip=chip, chips="1x1", faults=[fault]) == [fault]
+
+
+def test_cut_off_cells_that_echo_their_neighbours_do_not_move_a_break():
+    # Zeros are strong weights on this chip, and act within one cycle of so slow a clock.
+    chip, fault = load_chip(WREN), "chain-break:2,4:weights"
+    assert found(plain_bench(chip=chip, seed=13, faults=[fault], clock_hz=1e6)) == [fault]
 
 
 def test_an_uncancelled_offset_is_not_taken_for_dead_groups(count):

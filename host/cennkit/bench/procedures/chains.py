@@ -18,7 +18,7 @@ Show = Callable[[Mask], Mask]
 """Loads an image in some way, and returns what the comparators then show."""
 
 _MARKER_BITS = 64
-_RANDOM_IMAGES = 5
+_RANDOM_IMAGES = 20
 
 
 def chain_passes_bits(board: BoardDriver, chain: Chain) -> bool | None:
@@ -63,10 +63,10 @@ def state_chain(board: BoardDriver) -> Chain:
     return next(chain for chain in board.chip.chains if x0 in board.layout.registers_in(chain))
 
 
-def cells_that_obey(board: BoardDriver, chain: Chain) -> Mask | None:
+def cells_that_obey(board: BoardDriver, chain: Chain, *, whole: bool) -> Mask | None:
     """The cells whose comparators show images sent through this chain alone.
 
-    None if the chain holds nothing that could show one.
+    None if the chain holds nothing that could show one. A chain known to be `whole` needs few.
     """
     blind = BoardDriver(
         board.chip, cast(Controller, _WriteOnly(board.controller)), board.chips, board.clock_hz
@@ -81,7 +81,7 @@ def cells_that_obey(board: BoardDriver, chain: Chain) -> Mask | None:
     if show is None:
         return None
     # Zeros can be codes that couple a cut-off cell to others, but not to follow all of these.
-    images = np.random.default_rng(0).random((_RANDOM_IMAGES, *board.cells)) < 0.5
+    images = np.random.default_rng(0).random((1 if whole else _RANDOM_IMAGES, *board.cells)) < 0.5
     obeys = np.all([show(image) == image for image in (*images, ~images[0])], axis=0)
     board.reset()
     return np.asarray(obeys)

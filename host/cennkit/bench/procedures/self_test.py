@@ -58,7 +58,7 @@ def selftest(on: On, **options: Any) -> SelfTest:
 def examine(board: BoardDriver) -> SelfTest:
     """As `selftest`, on a board that has power."""
     passes = {chain: chain_passes_bits(board, chain) for chain in board.chip.chains}
-    obeys = {chain: cells_that_obey(board, chain) for chain in board.chip.chains}
+    obeys = {chain: cells_that_obey(board, chain, whole=bool(passes[chain])) for chain in passes}
     unchecked = []
     if blind := None in passes.values():
         unchecked.append("the chains' length and padding, as the controller has no read-back")
@@ -104,14 +104,17 @@ def _cells(mask: Mask) -> list[Cell]:
 def _breaks(
     board: BoardDriver, passes: dict[Chain, bool | None], obeys: dict[Chain, Mask | None]
 ) -> Iterator[Finding]:
+    main = state_chain(board)
     for chain, obedient in obeys.items():
         deaf = [] if obedient is None else cut_off(board, obedient)
-        broken = passes[chain] is False
-        if passes[chain] is None and deaf:
-            # One deaf cell may only have a stuck comparator, unless it obeys another chain.
-            broken = len(deaf) > 1 or any(o is not None and o[deaf[0]] for o in obeys.values())
-        if broken:
-            row, col = deaf[-1] if deaf else (None, None)
+        last = deaf[-1] if deaf else None
+        obeys_another = last and any(o is not None and o[last] for o in obeys.values())
+        # Other chains are tested with the help of the main one, whose break would show in them.
+        placed = last if chain is main or obeys_another else None
+        # Without read-back, one cell that obeys nothing may only have a stuck comparator.
+        evident = placed and (len(deaf) > 1 or obeys_another)
+        if evident if passes[chain] is None else not passes[chain]:
+            row, col = placed or (None, None)
             yield Finding("chain-break", row, col, chain.name.lower())
 
 

@@ -1,5 +1,6 @@
 """The shmoo: one job at every pair of two settings, against its ideal image."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import product
@@ -47,8 +48,12 @@ class Shmoo:
     @property
     def marks(self) -> list[list[str]]:
         """For each point: "ok", the number of wrong pixels, or why there is no image."""
-        shown = {"pass": "ok", "unsettled": "unsettled", "silent": "silent"}
-        return [[shown.get(str(p["status"]), str(p["wrong"])) for p in row] for row in self.grid]
+        return [list(map(_mark, row)) for row in self.grid]
+
+
+def _mark(point: Point) -> str:
+    status = str(point["status"])
+    return {"pass": "ok", "fail": str(point["wrong"])}.get(status, status)
 
 
 def shmoo(
@@ -102,6 +107,9 @@ def shmoo(
             units={across.name: across.unit, up.name: up.unit, **_RESULTS},
         )
         record = RecordWriter(record_path, header, bench.identities)
+        for point in record.points:
+            if not re.fullmatch("ok|unsettled|silent|[0-9]+", _mark(point)):
+                raise InputError(f"{record_path} has been edited; delete its line with {point}")
         with record.resumable():
             _sweep(_Tester(bench, program, u, x0, ideal), record, across, up)
 

@@ -1,7 +1,7 @@
 import click
 
 from cennkit.cli import options
-from cennkit.cli.report import report
+from cennkit.cli.report import note, report
 
 
 @click.command("records")
@@ -13,6 +13,7 @@ def command(record: str, output: str | None, as_json: bool) -> None:
     from cennkit.bench.records import export_csv, read_record
 
     found = read_record(record)
+    note(*(f"line {number} of {record} is torn, and was left out" for number in found.torn))
     if output:
         export_csv(found, output)
     text = f"Wrote {output}: {len(found.entries)} points" if output else found.to_csv().rstrip("\n")
