@@ -1,10 +1,12 @@
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import cennkit
 from cennkit import NotRealisable, Template, load_template
+from cennkit.gmc.chip_file import build_chip
 from cennkit.gmc.program import Loop
 
 # Robustness of the best single pass on gmc and on gmc-wide, from a separate integer program.
@@ -138,3 +140,26 @@ def test_users_own_chip_limits_the_optimum(tmp_path):
     program = cennkit.compile(load_template("connected-components"), tmp_path / "mine.toml")
     assert program.summary()["passes"][0]["A"][1] == [1, 2, -1]
     assert program.robustness == Fraction(1, 4)
+
+
+WREN = Path(__file__).parents[2] / "examples" / "other-chip" / "wren.toml"
+
+
+def test_uneven_values_survive_the_integer_solvers_presolve():
+    template = Template(A=4, B=[[0, 0, 0], [-1, 2, -1], [0, 1, 0]], z=1, state="image")
+    image, state = np.random.default_rng(0).random((2, 12, 12)) < 0.5
+    on_chip = cennkit.connect("gmc", chip=WREN).run(template, image, state=state)
+    assert np.array_equal(
+        on_chip.output, cennkit.connect().run(template, image, state=state).output
+    )
+
+
+def test_refusal_names_the_weights_that_the_chip_lacks():
+    with pytest.raises(NotRealisable, match=r"needs B\.nw, B\.ne, B\.sw, B\.se, which wren lacks"):
+        cennkit.compile(load_template("EDGE"), WREN)
+
+
+def test_unsigned_weights_give_a_refusal_and_no_crash():
+    chip = build_chip({"base": "gmc", "vccs": {"off_centre": {"groups": [1, 1], "sign": "none"}}})
+    with pytest.raises(NotRealisable, match="no sequence of passes"):
+        cennkit.compile(cennkit.BooleanFunction("w ^ e"), chip)

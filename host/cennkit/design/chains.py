@@ -30,6 +30,8 @@ class _Rest:
 
 def find_chain(table: Table, kit: Kit, beam: int) -> list[Gate] | None:
     """A short chain for a simplified table, in the order of running, if the search finds one."""
+    if kit.uneven:  # the search tries thousands of gates, and each would be an integer program
+        return None
     used = variables(table)
     patterns = np.flatnonzero((np.delete(LEVELS, used, axis=1) < 0).all(axis=1))
     weights = _candidates(table, kit.budget)

@@ -11,9 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
-from cennkit.design.logic import Product
-from cennkit.design.optimum import Optimum, ValueSets
-from cennkit.design.rules import BIAS, CENTRE, CONTROL
+from cennkit.design.logic import LEVELS, Product
+from cennkit.design.optimum import Optimum, ValueSets, most_robust
+from cennkit.design.rules import BIAS, CENTRE, CONTROL, Rules
 
 LARGEST_NORM = 9
 """Larger gates cannot reach 10% robustness, and are too many to search."""
@@ -40,6 +40,20 @@ class Gate:
     def norm(self) -> int:
         return sum(map(abs, self.b)) + self.keep + abs(self.bias)
 
+    @property
+    def rules(self) -> Rules:
+        """What any template must do to stand for this gate."""
+        weights = np.zeros(19, np.int8)
+        weights[CENTRE], weights[CONTROL], weights[BIAS] = self.keep, self.b, self.bias
+        support = weights != 0
+        support[[CENTRE, BIAS]] = True
+        table = np.zeros((2, len(LEVELS), 19), np.int8)
+        table[..., CONTROL], table[..., BIAS] = LEVELS, 1
+        if self.keep:
+            table[0, :, CENTRE], table[1, :, CENTRE] = -1, 1
+        situations = np.unique(table.reshape(-1, 19) * support, axis=0)
+        return Rules(situations, np.sign(situations @ weights), support)
+
     def dual(self) -> "Gate":
         """The gate that gives the opposite result from the opposite x(0)."""
         return Gate(tuple(-weight for weight in self.b), self.keep, -self.bias)
@@ -55,6 +69,8 @@ class Kit:
 
     values: ValueSets
     least: Fraction
+    uneven: bool = False
+    """Whether to optimise a gate that no scale fits. That is slow, but suits any values."""
 
     @cached_property
     def _sets(self) -> list[frozenset[Fraction]]:
@@ -80,11 +96,17 @@ class Kit:
     def realise(self, gate: Gate) -> Optimum | None:
         """The gate at the largest scale that the values allow, if that is robust enough."""
         if gate not in self._realised:
-            self._realised[gate] = self._scaled(gate)
+            self._realised[gate] = self._scaled(gate) or self._optimised(gate)
         return self._realised[gate]
 
     def has(self, gates: Iterable[Gate]) -> bool:
         return all(self.realise(gate) for gate in gates)
+
+    def _optimised(self, gate: Gate) -> Optimum | None:
+        if not self.uneven or gate.norm > self.budget:
+            return None
+        best = most_robust(gate.rules, self.values)
+        return best if best and best.robustness >= self.least else None
 
     def _scaled(self, gate: Gate) -> Optimum | None:
         for scale in self._scales:

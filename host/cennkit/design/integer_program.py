@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, milp
 
+from cennkit.model.errors import NoResult
 from cennkit.model.template import Weights
 
 
@@ -46,12 +47,14 @@ class IntegerProgram:
     def solve(self, rows: Weights, leak: Weights, price: Fraction) -> Weights:
         """The entries that maximise γ − price·‖T‖."""
         obeyed = LinearConstraint(rows @ self.rise - self.margin, leak - rows @ self.lowest)
-        solution = milp(
-            float(price) * self.magnitudes.sum(axis=0) - self.margin,
-            constraints=[*self.fixed, obeyed],
-            integrality=(np.arange(len(self.margin)) < self.integers).astype(int),
-            bounds=self.bounds,
-            options={"mip_rel_gap": 0},
-        )
-        assert solution.x is not None, "γ is free, so the program is always feasible"
-        return np.asarray((self.lowest + self.rise @ solution.x.round()).round(9))
+        for presolve in (True, False):  # HiGHS can end in a solve error after its presolve
+            solution = milp(
+                float(price) * self.magnitudes.sum(axis=0) - self.margin,
+                constraints=[*self.fixed, obeyed],
+                integrality=(np.arange(len(self.margin)) < self.integers).astype(int),
+                bounds=self.bounds,
+                options={"mip_rel_gap": 0, "presolve": presolve},
+            )
+            if solution.x is not None and solution.success:
+                return np.asarray((self.lowest + self.rise @ solution.x.round()).round(9))
+        raise NoResult(f"the integer solver failed on this template: {solution.message}")

@@ -42,7 +42,9 @@ def plan(table: Table, kit: Kit, source: str, total: str) -> Plan | None:
         complement and [_dual(stage, source) for stage in complement],
         _sum(list(_branches(table, {}, kit)), kit, source, total),
     ]
-    return min(filter(None, plans), key=len, default=None)
+    # Values need not be symmetric, so a gate's dual can be out of reach.
+    usable = (p for p in plans if p and kit.has(stage.gate for stage in p))
+    return min(usable, key=len, default=None)
 
 
 def plan_with_second(

@@ -55,7 +55,7 @@ def coupled_step(
             loop = _split_loop(vectors[0], motion, target) or _step_loop(vectors[0], motion, target)
             if loop:
                 return loop
-        raise target.too_weak(weakest)
+        raise _refusal(vectors, weakest, target)
 
     if isinstance(template.boundary, str):
         raise NotRealisable(
@@ -77,7 +77,13 @@ def coupled_step(
     except NotRealisable as error:
         best = f"; {best_found(weakest)}" if weakest else ""
         raise NotRealisable(f"{error}{best}. --exact loads the template unchecked") from None
-    raise target.too_weak(weakest)
+    raise _refusal(vectors, weakest, target)
+
+
+def _refusal(vectors: Weights, weakest: Optimum | None, target: Target) -> NotRealisable:
+    if not weakest:
+        target.check_has(np.flatnonzero(vectors.any(axis=0)).tolist())
+    return target.too_weak(weakest)
 
 
 def _optima(all_rules: Sequence[Rules], target: Target) -> list[Optimum | None]:

@@ -1,7 +1,7 @@
 """What the compiler aims at, and how a chosen template becomes a pass."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -13,6 +13,7 @@ from cennkit.gmc.chip import Chip
 from cennkit.gmc.listing import percent, short_form
 from cennkit.gmc.program import Pass, Propagation
 from cennkit.model.errors import InputError, NotRealisable
+from cennkit.model.template import WEIGHTS
 
 _LEAST_DRIVE = 0.05
 """A tie has no drive and so no time; mismatch gives it about this much."""
@@ -44,8 +45,17 @@ class Target:
         return tuple(tuple(sorted(source.codes())) for source in self.chip.sources)
 
     @cached_property
-    def kit(self) -> Kit:
-        return Kit(self.values, self.least)
+    def kits(self) -> tuple[Kit, Kit]:
+        """The quick one first."""
+        return Kit(self.values, self.least), Kit(self.values, self.least, uneven=True)
+
+    def check_has(self, entries: Iterable[int]) -> None:
+        """Refuse a job that needs weights which the chip lacks."""
+        if lacking := [WEIGHTS[k] for k in sorted(set(entries)) if not any(self.values[k])]:
+            raise NotRealisable(
+                f"this needs {', '.join(lacking)}, which {self.chip.name} lacks; "
+                "try another --chip, or run it --on ideal"
+            )
 
     def accepts(self, optimum: Optimum | None) -> bool:
         return optimum is not None and optimum.robustness >= self.least

@@ -7,6 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from cennkit.design.gates import Kit
 from cennkit.design.logic import LEVELS, Table, influences, variables
 from cennkit.design.multipass import Plan, plan, plan_with_second
 from cennkit.design.optimum import Optimum, most_robust
@@ -85,22 +86,26 @@ def _recipe(function: Function, target: Target, source: str, second: str) -> Rec
     best, x0 = _single_pass(function, target, source, second)
     if best and target.accepts(best):
         return [(best, Route(source, x0, "output"))]
-    stages = None if target.single_pass else _plan(function, target, source, second)
-    if not stages:
+    if not best:
+        target.check_has(9 + cell for s in (-1, 1) for cell in variables(function.table(s)))
+    for kit in () if target.single_pass else target.kits:
+        if stages := _plan(function, kit, source, second):
+            break
+    else:
         raise target.too_weak(best)
     recipe = []
     for stage in [*stages[:-1], replace(stages[-1], result="output")]:
-        gate = target.kit.realise(stage.gate)
+        gate = kit.realise(stage.gate)
         assert gate, "plans hold only gates that the kit has"
         recipe.append((gate, Route(stage.u, stage.x0 if stage.gate.keep else 0, stage.result)))
     return recipe
 
 
-def _plan(function: Function, target: Target, source: str, second: str) -> Plan | None:
+def _plan(function: Function, kit: Kit, source: str, second: str) -> Plan | None:
     if function.reads_state:
         tables = function.table(-1), function.table(1)
-        return plan_with_second(*tables, target.kit, source, second, "total")
-    return plan(function.table(1), target.kit, source, "total")
+        return plan_with_second(*tables, kit, source, second, "total")
+    return plan(function.table(1), kit, source, "total")
 
 
 def _single_pass(
