@@ -43,6 +43,11 @@ class Power:
     ) -> None:
         if not 0 < amperes < math.inf:
             raise InputError(f"the current limit is {amperes} A; give a positive number")
+        if not chip.supply_stated and None in (volts, max_volts):
+            raise InputError(
+                f"{chip.name} only inherits its supply from its base, which may be too high; state "
+                "analog.supply_volts and max_supply_volts there, or supply.volts and max_volts here"
+            )
         self.supply, self.amperes, self._chip = supply, amperes, chip
         self.max_volts = min(chip.analog.max_supply_volts, max_volts or math.inf)
         self.volts = chip.analog.supply_volts if volts is None else volts

@@ -68,6 +68,8 @@ class Chip:
     comparator_active_low: bool
     """Whether a chip's output pin is low for black. The board undoes this as it captures."""
     analog: Analog
+    supply_stated: bool = field(compare=False)
+    """False if the rails and their rating are only those of the `base`, and so no guide to power."""
     description: Mapping[str, Any] = field(compare=False, repr=False)
     """The complete document that this was built from, as programs and profiles store it."""
 

@@ -131,6 +131,10 @@ def build_chip(document: Mapping[str, Any]) -> Chip:
     if not weight_fields:
         raise InputError("chains.weights: this chain is empty; a chip with one chain uses this one")
 
+    rails = {"supply_volts", "max_supply_volts"} & set(document.get("analog", ()))
+    if len(rails) == 1:
+        raise InputError("analog: give supply_volts and max_supply_volts together")
+
     low = set(spec.pins.active_low)
     return Chip(
         name=spec.name,
@@ -147,12 +151,13 @@ def build_chip(document: Mapping[str, Any]) -> Chip:
         active_low=Pin(sum(Pin[name.upper()] for name in low - {"comparator"})),
         comparator_active_low="comparator" in low,
         analog=spec.analog,
+        supply_stated=bool(rails),
         description=spec.model_dump(mode="json", exclude_defaults=True),
     )
 
 
 def _with_base(document: Mapping[str, Any]) -> dict[str, Any]:
-    """Fill in from the `base` chip what the document leaves out, key by key within each table."""
+    """Fill in from the `base` chip the keys, and the keys of each table, that the document lacks."""
     own = dict(document)
     if "base" not in own:
         return own
