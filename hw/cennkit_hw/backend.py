@@ -71,7 +71,3 @@ def connect(
         profile=die.profile,
         max_chips=MAX_CHIPS,
     )
-
-
-connect_dut = connect
-"""The entry point that is called with the path of a DUT file."""

@@ -15,12 +15,19 @@ _cycles = click.option(
 
 
 @click.command()
-@click.option("-o", "--output", metavar="PATH", help="[default: controller.bin, or controller/]")
+@click.option(
+    "-o",
+    "--output",
+    metavar="PATH",
+    help="What to write.  [default: controller.bin, or controller/]",
+)
 @options.chip
 @options.chips
 @click.option("--pins", metavar="FILE", help="A .pcf pin file.  [default: the iCEBreaker's]")
-@click.option("--clock", "clock_hz", type=float, metavar="HZ", help="[default: 12e6]")
-@click.option("--baud", type=int, metavar="N", help="[default: 1000000]")
+@click.option(
+    "--clock", "clock_hz", type=float, metavar="HZ", help="The FPGA's clock.  [default: 12e6]"
+)
+@click.option("--baud", type=int, metavar="N", help="Rate of the link.  [default: 1000000]")
 @click.option("--sources-only", is_flag=True, help="Write the sources to a folder, and stop.")
 @options.as_json
 def bitstream(
@@ -54,7 +61,9 @@ def bitstream(
 
 @click.command()
 @click.argument("dut", metavar="DUT.toml")
-@click.option("-o", "--output", metavar="FOLDER", help="[default: DUT-verify/]")
+@click.option(
+    "-o", "--output", metavar="FOLDER", help="Where the report goes.  [default: DUT-verify/]"
+)
 @options.seed
 @_cycles
 @options.as_json

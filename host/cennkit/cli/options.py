@@ -34,9 +34,15 @@ def output(description: str, *, required: bool = False) -> Callable[[F], F]:
     return click.option("-o", "--output", metavar="FILE", required=required, help=description)
 
 
+def _check_seed(context: click.Context, option: click.Parameter, seed: int | None) -> int | None:
+    if not 0 <= (seed or 0) < 2**63:
+        raise click.BadParameter("give a whole number from 0 to 2^63 - 1.")
+    return seed
+
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 seed = click.option(
-    "--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="Random seed.  [default: 0]"
+    "--seed", type=int, callback=_check_seed, metavar="N", help="Random seed.  [default: 0]"
 )
 chip = click.option("--chip", metavar="NAME|FILE", help="Chip description.  [default: gmc]")
 chips = click.option("--chips", metavar="RxC", help="Rows and columns of chips on the board.")

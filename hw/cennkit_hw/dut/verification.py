@@ -89,6 +89,7 @@ def verify(
     write_text(junit, _junit(result))
     if first := result.first_difference:
         return replace(result, junit=junit, waveform=_record(shell, tests, first.cycle, waveform))
+    waveform.unlink(missing_ok=True)  # of an earlier failure, which these results do not show
     return replace(result, junit=junit)
 
 

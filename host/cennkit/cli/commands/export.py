@@ -13,11 +13,17 @@ from cennkit.cli.report import report
 @click.option(
     "--format",
     type=click.Choice(["c", "bin", "memh", "json"]),
-    help="[default: by the file's extension]",
+    help="Kind of file.  [default: by the file's extension]",
 )
 @options.chips
 @click.option("--size", metavar="RxC", help="Size of the image.  [default: the whole board]")
-@click.option("--clock", "clock_hz", type=float, metavar="HZ", help="[default: 12e6]")
+@click.option(
+    "--clock",
+    "clock_hz",
+    type=float,
+    metavar="HZ",
+    help="Clock of the cycle counts.  [default: 12e6]",
+)
 @options.settings
 @options.chip
 @options.compiling
