@@ -84,7 +84,7 @@ class Behaviour:
     @property
     def absolute_robustness(self) -> float:
         """γ/m: what can be added to or taken from each of the m non-zero entries."""
-        return min(_margin(v, r) / np.count_nonzero(v) for v, r in self.zones())
+        return min(_margin(v, r) / int(np.count_nonzero(v)) for v, r in self.zones())
 
     @property
     def tolerance(self) -> float:

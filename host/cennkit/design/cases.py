@@ -137,11 +137,19 @@ class Cases:
                 return False
         return True
 
-    def follow_rules(self, vector: Weights) -> BatchResult:
-        """The results if all cells obey their local rules in step."""
-        limit = 10 + 2 * self.u[0].size
-        result = self.run(_sign_network(vector)[None], limit, **cell_of(0.0))
-        return BatchResult(result.output[0], result.settling_time[0])
+    def results(self, vector: Weights, **cell: Any) -> Floats:
+        """The final outputs, however long they take. Raises `NotSettled` if one has none."""
+        result = self.run(vector[None], 100.0, fineness=3, **cell)
+        outputs = result.output[0]
+        for image in np.flatnonzero(np.isnan(result.settling_time[0])).tolist():
+            stepper = Stepper(self.network(vector, image, **cell), self.x0[image])
+            stepper.settle()
+            outputs[image] = stepper.output
+        return outputs
+
+    def follow_rules(self, vector: Weights) -> Floats:
+        """The final outputs if all cells obey their local rules in step."""
+        return self.results(_sign_network(vector), **cell_of(0.0))
 
     def rounds(self, vector: Weights) -> int:
         """How many steps that takes on the first image: the depth of a breadth-first search."""

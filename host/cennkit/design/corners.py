@@ -62,7 +62,8 @@ class Corners:
             directions = directions[np.sort(first)[:most]] * used
         racing = not (rules and rules.one_way)
         fineness = 8 if racing and len(directions) * expected.size < _CHEAP else 1
-        return cls(vector, directions, cases, expected, 200 + 50 * time, slope, fineness)
+        limit = 100 + 10 * time if racing else 200 + 50 * time
+        return cls(vector, directions, cases, expected, limit, slope, fineness)
 
     @property
     def total(self) -> int:

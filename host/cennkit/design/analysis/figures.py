@@ -200,6 +200,8 @@ class _Sheet:
                 self.put("slowest_corner", runs.slowest_corner(error, rules), basis)
         with self.unless("sensitivity"):
             room = self.values.get("corner_robustness", 1.0)
+            if not room:
+                raise NoResult("the least change in an entry changes the output")
             nudge = 1e-6 if runs.exact else min(max(room / 20, 1e-4), 5e-3)
             self.put("sensitivity", runs.sensitivity(nudge), f"of the time {self.where}")
         with self.unless("locally_regular"):

@@ -1,6 +1,7 @@
 """What only simulation shows: times, sensitivities, and the part that timing plays."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -29,6 +30,7 @@ TAU_SPREADS = (0.8, 0.5, 0.2, 0.1, 0.05, 0.02, 0.01)
 _BUDGET = 100_000_000
 """The work, in the solver's visits to a tile, that one figure may take: a few seconds."""
 
+_STIFFEST = 300
 _FINEST = 24
 _TAU_DRAWS = 16
 _TOO_LARGE = "it would take too long on an image of this size; crop the image"
@@ -45,14 +47,16 @@ class Run:
     exact: Uncoupled | None
 
     @classmethod
-    def of(cls, vector: Weights, case: Cases, step: float | None = None) -> Self:
+    def of(
+        cls, vector: Weights, case: Cases, step: float | None = None, limit: float | None = None
+    ) -> Self:
         template = Template.from_vector(vector, boundary=case.boundary)
         u, x0 = case.u[0], case.x0[0]
         if not template.coupled and (exact := Uncoupled.of(template, u, x0)):
             return cls(exact.output, exact.time, u.size, exact)
         grid = Grid(Network.of(template, u), x0, step, np.float32 if u.size >> 20 else np.float64)
         usual = grid.law.step
-        grid, time = settle(grid, x0, None, refine=step is None)
+        grid, time = settle(grid, x0, limit, refine=step is None)
         output = grid.outputs()[0]
         work = round(grid.visits * grid.law.step / usual)
         return cls(output, time, work + u.size, None)
@@ -68,6 +72,8 @@ class Transients:
 
     @classmethod
     def of(cls, template: Template, cases: Cases) -> Self:
+        if template.coupled and np.abs(template.A).sum(axis=(-2, -1)).max() > _STIFFEST:
+            raise NoResult(f"A has a norm above {_STIFFEST}, too stiff for so many simulations")
         return cls(template.vector, cases, tuple(Run.of(template.vector, case) for case in cases))
 
     @property
@@ -78,9 +84,10 @@ class Transients:
     def time(self) -> float:
         """The longest settling time, with a finer step if that is cheap."""
         case, run = self._slowest
-        if run.exact or not is_bipolar(run.output) or self._fineness(run.work) < _FINEST:
+        fineness = min(4 * _FINEST, _BUDGET // 50 // run.work)
+        if run.exact or not is_bipolar(run.output) or fineness < _FINEST // 2:
             return run.time
-        return Run.of(self.vector, case, default_step(case.network(self.vector)) / _FINEST).time
+        return Run.of(self.vector, case, default_step(case.network(self.vector)) / fineness).time
 
     def corners(self, rules: Rules | None) -> Corners:
         expected = self._binary_outputs()
@@ -112,18 +119,20 @@ class Transients:
         if 2 * len(used) * run.work > 4 * _BUDGET:
             raise NoResult(_TOO_LARGE)
         step = default_step(case.network(self.vector)) / self._fineness(2 * len(used) * run.work)
+
+        def timed(name: str, vector: Weights) -> float:
+            with suppress(NotSettled):
+                nudged = Run.of(vector, case, step, 2 * run.time + 1)
+                if np.array_equal(nudged.output, run.output):
+                    return nudged.time
+            raise NoResult(f"the least change in {name} changes the output, or stalls it")
+
         found = {}
         with progress("sensitivity", len(used)) as advance:
             for entry in used.tolist():
-                change = nudge * np.eye(entries)[entry]
-                more, less = (Run.of(self.vector * (1 + c), case, step) for c in (change, -change))
-                if not np.array_equal(more.output, less.output):
-                    raise NoResult(
-                        f"the least change in {_name(entry, entries)} changes the output"
-                    )
-                found[_name(entry, entries)] = (more.time - less.time) / (
-                    nudge * (more.time + less.time)
-                )
+                name, change = _name(entry, entries), nudge * np.eye(entries)[entry]
+                more, less = (timed(name, self.vector * (1 + c)) for c in (change, -change))
+                found[name] = (more - less) / (nudge * (more + less))
                 advance(1)
         return found
 

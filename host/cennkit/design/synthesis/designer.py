@@ -1,6 +1,7 @@
 """The most robust, or the quickest, template for a task."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Literal
@@ -14,7 +15,7 @@ from cennkit.design.synthesis.patterns import RuleTask
 from cennkit.design.synthesis.speed import Race
 from cennkit.design.synthesis.task import Task
 from cennkit.model.backend import Job
-from cennkit.model.errors import InputError, NotRealisable
+from cennkit.model.errors import InputError, NotRealisable, NotSettled
 from cennkit.model.template import MAX_WEIGHT, Template, Weights
 
 Method = Literal["linear-program", "least-squares"]
@@ -175,23 +176,20 @@ def _best_of(task: Task, values: ValueSets, choices: list[Weights], norm: float)
 def _confirm(task: Task, variables: Weights, slope: float, seed: int) -> int:
     """Simulate the design, as equal rules do not mean equal dynamics. Gives the image count."""
     vector, trials = task.vector(variables, slope), task.trials(seed)
-    cell = cell_of(slope)
     for cases in trials:
-        # With less drive a cell is slower, and the time allowed must grow to match.
-        drive = (task.inequalities.matrix @ variables)[task.flips].min(initial=1)
-        limit = 200 * sum(cases.u.shape[1:]) / max(drive, 1e-3)
-        if not cases.give(vector[None], task.expected(cases, variables), limit, fineness=3, **cell)[
-            0
-        ]:
-            if slope > 1:
-                raise NotRealisable(
-                    f"at slope {slope:g} a state of ±1 is not saturated, and the design gives "
-                    "other images in simulation; use a slope of at most 1, or a state of 0"
-                )
-            other = "its rules do" if task.original is None else "the original"
+        expected = task.expected(cases, variables)
+        with suppress(NotSettled):
+            if np.array_equal(cases.results(vector, **cell_of(slope)), expected):
+                continue
+        if slope > 1:
             raise NotRealisable(
-                f"the design obeys the local rules, but in simulation gives other images than "
-                f"{other}, as the result depends on which cell moves first; "
-                "try another --max-norm, or keep to rules that change cells one way"
+                f"at slope {slope:g} a state of ±1 is not saturated, and the design gives "
+                "other images in simulation; use a slope of at most 1, or a state of 0"
             )
+        other = "its rules do" if task.original is None else "the original"
+        raise NotRealisable(
+            f"the design obeys the local rules, but in simulation gives other images than "
+            f"{other}, as the result depends on which cell moves first; "
+            "try another --max-norm, or keep to rules that change cells one way"
+        )
     return sum(len(cases.u) for cases in trials)

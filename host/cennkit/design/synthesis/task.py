@@ -1,6 +1,7 @@
 """What is to be designed, whether it was given as patterns, a function or a template."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -25,9 +26,9 @@ from cennkit.design.rules import (
 from cennkit.design.synthesis.inequalities import Inequalities, Rows
 from cennkit.design.synthesis.patterns import RuleTask, show
 from cennkit.model.backend import Job
-from cennkit.model.errors import InputError, NotRealisable
+from cennkit.model.errors import InputError, NotRealisable, NotSettled
 from cennkit.model.function import BooleanFunction
-from cennkit.model.image import Floats, Mask
+from cennkit.model.image import Floats, Mask, is_bipolar
 from cennkit.model.template import Template, Weights
 
 
@@ -42,6 +43,8 @@ class Task:
     origins: NDArray[np.intp] | None = None
     """For a task given as patterns, the number of the rule behind each situation."""
     notes: tuple[str, ...] = ()
+    chosen_ties: bool = False
+    """Whether `free` is the user's, and not just a consequence of the rules' symmetry."""
 
     @classmethod
     def of(
@@ -86,7 +89,7 @@ class Task:
             name=job.name,
             description=job.description,
         )
-        return cls(rules, free, start, model, original, origins, tuple(notes))
+        return cls(rules, free, start, model, original, origins, tuple(notes), pattern is not None)
 
     @cached_property
     def distinct(self) -> Rows:
@@ -113,7 +116,10 @@ class Task:
         """Ψ, as free variables. Names rules that conflict if there is none."""
         if (mother := self.inequalities.mother()) is not None:
             return mother
-        listed = "; ".join(self.describe(self.inequalities.conflict()))
+        plain = (
+            self if self.chosen_ties else replace(self, free=Free.of(self.free.support, TURNS[:1]))
+        )
+        listed = "; ".join(plain.describe(plain.inequalities.conflict()))
         raise NotRealisable(
             f"no template with these free entries obeys all of: {listed}.\n"
             "Change one of them, free more entries with --free, or let `cennkit compile` "
@@ -151,17 +157,15 @@ class Task:
 
         `variables` are a design that obeys the rules, and decide the situations left free.
         """
-        if self.original is None:
-            result = cases.follow_rules(self.vector(variables))
-            output, who = result.output, "cells that follow these rules never come"
-        else:
-            result = cases.run(self.original.vector[None], 200 * sum(cases.u.shape[1:]), fineness=3)
-            output, who = result.output[0], "the template never comes"
-        if np.isnan(result.settling_time).any():
-            raise NotRealisable(
-                f"{who} to rest in black and white on some images, so there is no result to keep"
-            )
-        return output
+        with suppress(NotSettled):
+            if self.original is None:
+                return cases.follow_rules(self.vector(variables))
+            if is_bipolar(outputs := cases.results(self.original.vector)):
+                return outputs
+        who = "the template never comes" if self.original else "cells with these rules never come"
+        raise NotRealisable(
+            f"{who} to rest in black and white on some images, so there is no result to keep"
+        )
 
     @cached_property
     def _rows(self) -> Weights:
