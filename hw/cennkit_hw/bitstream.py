@@ -10,8 +10,8 @@ from pathlib import Path
 from cennkit.gmc.chip import Chip
 from cennkit.gmc.chip_file import load_chip
 from cennkit.gmc.controller import CLOCK_HZ
-from cennkit.gmc.driver import MAX_CELLS
 from cennkit.gmc.link.protocol import BAUD
+from cennkit.gmc.placement import check_board_size
 from cennkit.model.errors import CheckFailed, DeviceError, InputError
 from cennkit.model.progress import progress
 from cennkit.model.size import Size
@@ -47,9 +47,7 @@ def plan_build(
 ) -> Build:
     """Check the options of a build."""
     described, size = load_chip(chip), Size.parse(chips)
-    most = described.chips_for(MAX_CELLS)
-    if size.rows > most.rows or size.cols > most.cols:
-        raise InputError(f"a board of {size} chips is past the limit of {most}")
+    check_board_size(described, size)
     if not 1e5 <= clock_hz <= 1e9:
         raise InputError(f"the clock is {clock_hz:g} Hz; give from 1e5 to 1e9, such as 12e6")
     if not 300 <= baud <= clock_hz / _MIN_DIVISOR:

@@ -6,6 +6,7 @@ from numbers import Integral, Real
 
 from cennkit.gmc.chip import Chip
 from cennkit.gmc.chip_file import load_chip
+from cennkit.gmc.placement import check_board_size
 from cennkit.gmc.profile import DieProfile
 from cennkit.model.errors import InputError
 from cennkit.model.size import Size
@@ -16,7 +17,6 @@ from cennkit_emulator.gmc.faults import Fault
 DISTRIBUTIONS = ("normal", "uniform", "corner")
 MAX_SEED = 2**63 - 1
 MAX_MISMATCH = 100
-MAX_CELLS_A_SIDE = 1024
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,7 @@ class Die:
     def check_board(self, chips: Size) -> None:
         """Refuse a board that is too large to emulate, or at odds with the faults or profile."""
         cells = self.chip.cells_on(chips)
-        most = self.chip.chips_for((MAX_CELLS_A_SIDE, MAX_CELLS_A_SIDE))
-        if chips.rows > most.rows or chips.cols > most.cols:
-            raise InputError(
-                f"a board of {chips} chips has {cells} cells; the emulator's limit is "
-                f"{MAX_CELLS_A_SIDE}x{MAX_CELLS_A_SIDE} cells, or {most} chips"
-            )
+        check_board_size(self.chip, chips)
         for fault in self.faults:
             if fault.row >= cells.rows or fault.col >= cells.cols:
                 raise InputError(

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from cennkit.gmc.controller import CLOCK_HZ
 from cennkit.gmc.execute import Load
+from cennkit.gmc.timing import attempts
 from cennkit.model.backend import Job
 from cennkit.model.errors import InputError, NotSettled
 from cennkit.model.image import Floats, Mask
@@ -16,7 +17,7 @@ from cennkit.model.size import Size
 from cennkit_emulator.gmc.core import Core, Phase
 from cennkit_emulator.gmc.die import Die
 from cennkit_emulator.gmc.lot import run_load
-from cennkit_emulator.gmc.plan import Plan, attempts
+from cennkit_emulator.gmc.plan import Plan
 from cennkit_emulator.gmc.silicon import Silicon
 from cennkit_emulator.gmc.switches import Switches
 

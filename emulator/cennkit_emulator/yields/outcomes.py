@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from cennkit.gmc.controller import Timing
 from cennkit.gmc.execute import Load, windows
 from cennkit.gmc.program import Pass
+from cennkit.gmc.timing import attempts
 from cennkit.model.errors import NotSettled
 from cennkit.model.image import Mask
 from cennkit_emulator.gmc.draws import Seeds
 from cennkit_emulator.gmc.lot import run_load
-from cennkit_emulator.gmc.plan import Plan, attempts
+from cennkit_emulator.gmc.plan import Plan
 from cennkit_emulator.gmc.silicon import Silicon
 
 _Branch: TypeAlias = tuple[NDArray[np.intp], list[Mask]]

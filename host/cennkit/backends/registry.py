@@ -12,6 +12,7 @@ from cennkit.model.errors import InputError
 from cennkit.storage.schema import parse_toml
 from cennkit.storage.text import PathName, naming, read_text
 
+_GROUP = "cennkit.backends"
 _OPENED_BY_PATH = ("bench", "dut")
 
 
@@ -21,28 +22,31 @@ def connect(target: PathName = "ideal", **options: Any) -> Backend:
     `options` go to that backend. `seed` is accepted by all, and dropped where nothing is random.
     """
     target = os.fspath(target)
-    backends = entry_points(group="cennkit.backends")
-    names = sorted(backends.names.difference(_OPENED_BY_PATH))
-    arguments: tuple[str, ...] = (target,)
-    if target in names:
-        name, arguments = target, ()
-    elif target.lower().endswith(".toml"):
-        text = read_text(target)
-        with naming(target):
-            name = "dut" if "top" in parse_toml(text) else "bench"
-    elif re.search(r"[/\\]|^COM\d+$", target, re.IGNORECASE) or os.path.lexists(target):
-        name = "bench"
-    else:
-        raise InputError(
-            f"no backend is called {target!r}; use {', '.join(names)}, a serial port, "
-            "a pyserial URL or a bench file"
-        )
-    factory = backends[name].load()
+    name = backend_for(target)
+    factory = entry_points(group=_GROUP)[name].load()
     if _unknown(factory, {"seed": 0}):
         options.pop("seed", None)
     check_options(factory, options, target)
+    arguments = [target] if name in _OPENED_BY_PATH else []
     backend: Backend = factory(*arguments, **options)
     return backend
+
+
+def backend_for(target: str) -> str:
+    """The name of the backend that `target` means: "bench" for a port, and "dut" for a shell."""
+    names = sorted(entry_points(group=_GROUP).names.difference(_OPENED_BY_PATH))
+    if target in names:
+        return target
+    if target.lower().endswith(".toml"):
+        text = read_text(target)
+        with naming(target):
+            return "dut" if "top" in parse_toml(text) else "bench"
+    if re.search(r"[/\\]|^COM\d+$", target, re.IGNORECASE) or os.path.lexists(target):
+        return "bench"
+    raise InputError(
+        f"no backend is called {target!r}; use {', '.join(names)}, a serial port, "
+        "a pyserial URL or a bench file"
+    )
 
 
 def check_options(function: Callable[..., object], options: Mapping[str, Any], where: str) -> None:

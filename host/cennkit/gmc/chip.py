@@ -69,7 +69,7 @@ class Chip:
     """Whether a chip's output pin is low for black. The board undoes this as it captures."""
     analog: Analog
     supply_stated: bool = field(compare=False)
-    """False if the rails and their rating are only those of the `base`, and so no guide to power."""
+    """False if the rails and their rating are only those of the `base`."""
     description: Mapping[str, Any] = field(compare=False, repr=False)
     """The complete document that this was built from, as programs and profiles store it."""
 

@@ -157,7 +157,7 @@ def build_chip(document: Mapping[str, Any]) -> Chip:
 
 
 def _with_base(document: Mapping[str, Any]) -> dict[str, Any]:
-    """Fill in from the `base` chip the keys, and the keys of each table, that the document lacks."""
+    """Take from the `base` chip the keys, and the keys of each table, that the document lacks."""
     own = dict(document)
     if "base" not in own:
         return own

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from cennkit.gmc.execute import windows
-from cennkit.gmc.program import Cell, Program
+from cennkit.gmc.placement import Placement
+from cennkit.gmc.program import Cell
 from cennkit.model.backend import Job, Result
 from cennkit.model.errors import CheckFailed
 from cennkit.model.image import Floats
-from cennkit.model.size import Size
 from cennkit.model.state import StateLike
 from cennkit.model.template import Template
 from cennkit.solver.final import final_output
@@ -38,9 +38,9 @@ class WrongImage(CheckFailed):
         """`pixels` holds the first thousand."""
 
 
-def compare_with_ideal(
-    result: Result, job: Job, program: Program, u: Floats, x0: Floats, cells: Size
-) -> None:
+def compare_with_ideal(result: Result, job: Job, placed: Placement) -> None:
+    program, u, x0 = placed.program, placed.u, placed.x0
+
     def settle(template: Template, u: Floats, state: StateLike = None) -> Floats:
         u, x0 = template.prepare(u, state)
         return final_output(Network.of(template, u), x0)
@@ -54,7 +54,7 @@ def compare_with_ideal(
     if not len(wrong):
         return
     place = np.empty((*u.shape, 2), int)
-    for window in windows(program, program.passes[-1], u.shape, cells):
+    for window in windows(program, program.passes[-1], u.shape, placed.cells):
         place[window.keep] = np.moveaxis(np.mgrid[window.inner], 0, -1)
     pixels = []
     for row, col in wrong[:_MOST_LISTED].tolist():

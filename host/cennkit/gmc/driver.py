@@ -12,26 +12,15 @@ from numpy.typing import ArrayLike
 from cennkit.gmc.board import BoardDriver
 from cennkit.gmc.chip import Chip, Codes
 from cennkit.gmc.compare import compare_with_ideal
-from cennkit.gmc.compiler.front import compile_for_run
-from cennkit.gmc.compiler.target import Target
 from cennkit.gmc.controller import CLOCK_HZ, Controller
-from cennkit.gmc.execute import cells_needed, execute
+from cennkit.gmc.execute import execute
+from cennkit.gmc.placement import check_board_size, place
 from cennkit.gmc.profile import DieProfile
-from cennkit.gmc.program import Program
-from cennkit.gmc.repair import avoid_dead_groups
 from cennkit.model.backend import Backend, Job, Result
 from cennkit.model.errors import InputError
 from cennkit.model.size import Size
 from cennkit.model.state import StateLike
 from cennkit.storage.text import PathName
-
-MAX_CELLS = Size(1024, 1024)
-
-
-def check_board_size(chip: Chip, chips: Size) -> None:
-    largest = chip.chips_for(MAX_CELLS)
-    if chips.rows > largest.rows or chips.cols > largest.cols:
-        raise InputError(f"a board of {chips} chips is past the limit of {largest}")
 
 
 class GmcDevice(Backend):
@@ -86,16 +75,11 @@ class GmcDevice(Backend):
         min_robustness: Fraction | float | str | None = None,
     ) -> Result:
         """Compile `job` if it is not a program yet, and run it. The options are `compile`'s."""
-        program, u, x0 = compile_for_run(
-            job, image, state, self.chip, exact=exact, min_robustness=min_robustness
-        )
-        board = self._open(self._chips or self._enough_chips(program, u.shape))
-        if self._profile:
-            used = Size(*map(min, board.cells, cells_needed(program, u.shape)))
-            least = Target.of(self.chip, min_robustness).least
-            program = avoid_dead_groups(program, self._profile, least, within=used)
+        options: dict[str, Any] = {"exact": exact, "min_robustness": min_robustness}
+        placed = place(job, image, state, self.chip, self._chips, profile=self._profile, **options)
+        program, board = placed.program, self._open(placed.chips)
         runs, cycles = board.runs, board.cycles
-        output = execute(program, u, x0, board.cells, board.run_until_settled)
+        output = execute(program, placed.u, placed.x0, board.cells, board.run_until_settled)
         details: dict[str, Any] = {
             "chip": self.chip.name,
             "chips": str(board.chips),
@@ -106,21 +90,13 @@ class GmcDevice(Backend):
         }
         result = Result(output, details=details, notes=program.warnings)
         if self._compare:
-            compare_with_ideal(result, job, program, u, x0, board.cells)
+            compare_with_ideal(result, job, placed)
         return result
 
     def close(self) -> None:
         board, self._board = self._board, None
         if board:
             board.controller.close()
-
-    def _enough_chips(self, program: Program, shape: tuple[int, ...]) -> Size:
-        if max(shape) > max(MAX_CELLS):
-            raise InputError(
-                f"the image is {Size(*shape)}, and a board has at most {MAX_CELLS} cells; "
-                "choose a board with --chips to run it in windows"
-            )
-        return self.chip.chips_for(tuple(map(min, cells_needed(program, shape), MAX_CELLS)))
 
     def _open(self, chips: Size) -> BoardDriver:
         if self._board and self._board.chips == chips:

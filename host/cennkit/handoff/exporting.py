@@ -9,7 +9,7 @@ from cennkit import cnnum
 from cennkit.gmc.chip import Chip
 from cennkit.gmc.compiler.front import compile
 from cennkit.gmc.controller import CLOCK_HZ
-from cennkit.gmc.driver import check_board_size
+from cennkit.gmc.placement import check_board_size
 from cennkit.gmc.profile import DieProfile
 from cennkit.handoff.bundle import WRITERS
 from cennkit.handoff.cnnum import cnnum_bundle

@@ -131,6 +131,7 @@ class Grid:
 
     def advance(self, steps: int, *, until_final: bool = False, report: Advance = _ignore) -> None:
         """Take `steps` steps; with `until_final`, stop at or soon after the output is final."""
+        assert self.law.sheets == 1, "a work budget would leave a batch's sheets out of step"
         self._run(self._stage + 2 * steps, until_final, report)
 
     def glide(self, time: float, first: float, longest: float, report: Advance) -> None:

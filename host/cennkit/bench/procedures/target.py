@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import entry_points
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from cennkit.backends.registry import check_options, connect
+from cennkit.backends.registry import backend_for, check_options, connect
 from cennkit.bench.bench import Bench, open_bench
 from cennkit.gmc.board import BoardDriver
 from cennkit.gmc.chip_file import load_chip
@@ -19,13 +19,11 @@ from cennkit.gmc.driver import GmcDevice
 from cennkit.gmc.profile import DieProfile
 from cennkit.model.errors import InputError
 from cennkit.model.size import Size
-from cennkit.storage.schema import parse_toml
-from cennkit.storage.text import PathName, naming, read_text
+from cennkit.storage.text import PathName
 
 On = Bench | PathName
 """An open bench, or whatever `--on` takes."""
 
-_VIRTUAL_BENCHES = {"gmc": EntryPoint("gmc", "cennkit_firmware:VirtualBench", "cennkit.benches")}
 _DEFAULT_CHIPS = Size(2, 2)
 _DIE_DEFAULTS = {"seed": 0, "mismatch": 1.0, "distribution": "normal", "offset_compensation": True}
 
@@ -75,22 +73,12 @@ def opening(
             check_options(lambda: None, options, "a bench that is already open")
             opened.callback(on.power_off)
             yield Target(on, {})
-        elif _is_lab(os.fspath(on)):
+        elif backend_for(os.fspath(on)) == "bench":
             options = {name: value for name, value in options.items() if name != "seed"}
             check_options(open_bench, options, os.fspath(on))
             yield Target(opened.enter_context(open_bench(on, **options)), {})
         else:
             yield _emulated(os.fspath(on), _sized(options, image), virtual, opened)
-
-
-def _is_lab(on: str) -> bool:
-    """Whether this is a bench file or a port, and not a DUT file or a backend's name."""
-    if on.lower().endswith(".toml"):
-        text = read_text(on)
-        with naming(on):
-            return "top" not in parse_toml(text)
-    named = on in entry_points(group="cennkit.backends").names
-    return not named and (not on.isalpha() or os.path.lexists(on))
 
 
 def _sized(options: Mapping[str, Any], image: tuple[int, ...] | None) -> dict[str, Any]:
@@ -114,12 +102,13 @@ def _emulated(on: str, options: dict[str, Any], virtual: bool, opened: ExitStack
         maps = (*profile.gains, profile.level, profile.offset, profile.tau_seconds)
         die["profile"] = digest([values.tolist() for values in maps])
 
-    if virtual and on in _VIRTUAL_BENCHES and "vcd" not in options:
+    benches = entry_points(group="cennkit.benches")
+    if virtual and on in benches.names and "vcd" not in options:
         record = options.pop("record", None)
         served = None
         # A board too large for the supply goes without; the backend names any other cause again.
         with suppress(InputError):
-            served = opened.enter_context(_VIRTUAL_BENCHES[on].load()(**options))
+            served = opened.enter_context(benches[on].load()(**options))
         if served:
             with TemporaryDirectory() as folder:
                 file = served.write_bench(Path(folder, "bench.toml"))

@@ -1,0 +1,71 @@
+"""A job, compiled for its images and fitted to a board."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+from numpy.typing import ArrayLike
+
+from cennkit.gmc.chip import Chip
+from cennkit.gmc.compiler.front import compile_for_run
+from cennkit.gmc.compiler.target import Target
+from cennkit.gmc.execute import cells_needed
+from cennkit.gmc.profile import DieProfile
+from cennkit.gmc.program import Program
+from cennkit.gmc.repair import avoid_dead_groups
+from cennkit.model.backend import Job
+from cennkit.model.errors import InputError
+from cennkit.model.image import Floats
+from cennkit.model.size import Size
+from cennkit.model.state import StateLike
+
+MAX_CELLS = Size(1024, 1024)
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    program: Program
+    u: Floats
+    x0: Floats
+    chips: Size
+
+    @property
+    def cells(self) -> Size:
+        return self.program.chip.cells_on(self.chips)
+
+
+def place(
+    job: Job,
+    image: ArrayLike,
+    state: StateLike,
+    chip: Chip,
+    chips: Size | None,
+    *,
+    profile: DieProfile | None = None,
+    exact: bool = False,
+    min_robustness: Fraction | float | str | None = None,
+) -> Placement:
+    """Without `chips`, the board is just large enough. A `profile`'s dead groups are avoided."""
+    program, u, x0 = compile_for_run(
+        job, image, state, chip, exact=exact, min_robustness=min_robustness
+    )
+    needed = cells_needed(program, u.shape)
+    if chips is None:
+        if max(u.shape) > max(MAX_CELLS):
+            raise InputError(
+                f"the image is {Size(*u.shape)}, and a board has at most {MAX_CELLS} cells; "
+                "choose a board with --chips to run it in windows"
+            )
+        chips = chip.chips_for(tuple(map(min, needed, MAX_CELLS)))
+    if profile:
+        used = Size(*map(min, chip.cells_on(chips), needed))
+        program = avoid_dead_groups(program, profile, Target.of(chip, min_robustness).least, used)
+    return Placement(program, u, x0, chips)
+
+
+def check_board_size(chip: Chip, chips: Size) -> None:
+    largest = chip.chips_for(MAX_CELLS)
+    if chips.rows > largest.rows or chips.cols > largest.cols:
+        raise InputError(
+            f"a board of {chips} chips has {chip.cells_on(chips)} cells, "
+            f"past the limit of {MAX_CELLS} cells, or {largest} chips"
+        )
