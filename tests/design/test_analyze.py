@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pytest import approx
 
 import cennkit
 from cennkit import Template
@@ -68,10 +67,10 @@ def time_per_cell(template):
 )
 def test_rule_and_corner_robustness(template, rule, corner):
     figures = analyze(template)
-    assert figures.robustness == approx(rule)
-    assert figures.corner_robustness == approx(corner, abs=1e-3)
+    assert figures.robustness == pytest.approx(rule)
+    assert figures.corner_robustness == pytest.approx(corner, abs=1e-3)
     margin = rule * np.abs(template.vector).sum()
-    assert figures.absolute_robustness == approx(margin / np.count_nonzero(template.vector))
+    assert figures.absolute_robustness == pytest.approx(margin / np.count_nonzero(template.vector))
 
 
 @pytest.mark.parametrize(
@@ -88,7 +87,7 @@ def test_the_corner_robustness_of_the_component_detector_depends_on_the_row(
 ):
     for cells, corner in [(3, short), (8, long)][: 2 if long < 0.1 else count(1, 2)]:
         rows = np.array([*product((False, True), repeat=cells)])
-        assert analyze(template, rows).corner_robustness == approx(corner, abs=1e-3)
+        assert analyze(template, rows).corner_robustness == pytest.approx(corner, abs=1e-3)
 
 
 @given(st.integers(0, 10**6))
@@ -108,7 +107,7 @@ def test_the_exact_corner_robustness_is_where_simulated_corners_begin_to_fail(se
 
     assert survives(figures.corner_robustness * 0.99)
     assert not survives(figures.corner_robustness * 1.01)
-    assert figures.settling_time == approx(nominal.settling_time, rel=0.01)
+    assert figures.settling_time == pytest.approx(nominal.settling_time, rel=0.01)
 
 
 @pytest.mark.parametrize(
@@ -137,7 +136,10 @@ def test_the_exact_corner_robustness_is_where_simulated_corners_begin_to_fail(se
 )
 def test_settling_without_propagation_is_exact(template, time):
     figures = analyze(template)
-    assert (figures.settling_time, figures.settling_kind) == (approx(time, abs=1e-6), "exact")
+    assert (figures.settling_time, figures.settling_kind) == (
+        pytest.approx(time, abs=1e-6),
+        "exact",
+    )
 
 
 WAVES = [
@@ -161,26 +163,28 @@ def test_a_wave_is_estimated_without_an_image_and_simulated_on_one(
     template, per_cell, two, ten, forty
 ):
     guess = analyze(template, size="1x40")
-    assert guess.time_per_cell == approx(per_cell, abs=1e-4)
+    assert guess.time_per_cell == pytest.approx(per_cell, abs=1e-4)
     assert (guess.settling_time, guess.settling_kind) == (
-        approx(40 * per_cell, abs=0.01),
+        pytest.approx(40 * per_cell, abs=0.01),
         "estimate",
     )
     for cells, time in ((2, two), (10, ten), (40, forty)):
         figures = on_a_line(template, cells)
         assert (figures.settling_time, figures.settling_kind) == (
-            approx(time, abs=1e-3),
+            pytest.approx(time, abs=1e-3),
             "simulated",
         )
 
 
 def test_other_estimates_of_the_thesis():
-    assert 5099 * time_per_cell(connectivity(3, 2)) == approx(5301.5, abs=0.1)
-    assert 5099 * time_per_cell(connectivity(3, 2, -1.5)) == approx(1833.2, abs=0.1)
-    assert time_per_cell(thesis.components(3.75)) == approx(1.003, abs=1e-3)
-    assert time_per_cell(cennkit.load_template("connected-components-vertical")) == approx(log(4))
-    assert analyze(row(5, 1.125, -5)).robustness == approx(1 / 89)
-    assert on_a_line(row(0, 1, 2.5, 2.5), 40).settling_time == approx(6.408, abs=1e-3)
+    assert 5099 * time_per_cell(connectivity(3, 2)) == pytest.approx(5301.5, abs=0.1)
+    assert 5099 * time_per_cell(connectivity(3, 2, -1.5)) == pytest.approx(1833.2, abs=0.1)
+    assert time_per_cell(thesis.components(3.75)) == pytest.approx(1.003, abs=1e-3)
+    assert time_per_cell(cennkit.load_template("connected-components-vertical")) == pytest.approx(
+        log(4)
+    )
+    assert analyze(row(5, 1.125, -5)).robustness == pytest.approx(1 / 89)
+    assert on_a_line(row(0, 1, 2.5, 2.5), 40).settling_time == pytest.approx(6.408, abs=1e-3)
 
 
 @given(st.floats(0.25, 4), st.floats(0.05, 0.95), st.integers(2, 20))
@@ -188,12 +192,14 @@ def test_no_shadow_exceeds_its_bound(s, share, cells):
     p = 1 + 2 * s * share
     figures, m = on_a_line(row(0, p, s, s), cells), 2 * s - p + 1
     bound = (cells - 1) * (log(2 * s / m) + log((2 * s + p - 1) / m) / (p - 1))
-    assert figures.settling_time <= figures.settling_bound == approx(bound)
+    assert figures.settling_time <= figures.settling_bound == pytest.approx(bound)
 
 
 @pytest.mark.parametrize(("line", "time"), [("#.#.#.....", 16.343), ("#." * 10 + "." * 20, 72.475)])
 def test_one_pixel_is_not_the_slowest_input_of_the_component_detector(line, time):
-    assert analyze(thesis.components(1), picture(line)).settling_time == approx(time, abs=1e-3)
+    assert analyze(thesis.components(1), picture(line)).settling_time == pytest.approx(
+        time, abs=1e-3
+    )
 
 
 def test_the_path_length_is_that_of_the_image():
@@ -201,28 +207,28 @@ def test_the_path_length_is_that_of_the_image():
     marked = snake.copy()
     marked[0, 1] = False
     figures = analyze(connectivity(2, 1).replace(state=marked), snake)
-    assert (figures.path_length, figures.settling_time) == (32, approx(43.668, abs=1e-3))
+    assert (figures.path_length, figures.settling_time) == (32, pytest.approx(43.668, abs=1e-3))
 
     maze = picture(
         "##.#######/#..#.....#/#.#..###.#/#...#....#/####..####/#....#...#/#.###..#.#/"
         "#..#..#..#/##...#..##/##########"
     )
     figures = analyze(thesis.holes(1, 1), maze)
-    assert (figures.path_length, figures.settling_time) == (43, approx(58.918, abs=1e-3))
+    assert (figures.path_length, figures.settling_time) == (43, pytest.approx(58.918, abs=1e-3))
 
 
 def test_the_sensitivities_of_connectivity():
     found = on_a_line(connectivity(3, 2, -1), 60).sensitivity
-    assert (found.pop("A.c"), found.pop("B.c")) == approx((2.02, -0.74), abs=0.01)
-    assert (len(found), sum(found.values())) == (8, approx(-1.12, abs=0.01))
+    assert (found.pop("A.c"), found.pop("B.c")) == pytest.approx((2.02, -0.74), abs=0.01)
+    assert (len(found), sum(found.values())) == (8, pytest.approx(-1.12, abs=0.01))
     found = on_a_line(connectivity(3, 2, -1), 40).sensitivity
-    assert sum(map(abs, found.values())) == approx(13.25, abs=0.05)
+    assert sum(map(abs, found.values())) == pytest.approx(13.25, abs=0.05)
 
 
 def test_the_sensitivities_and_slowest_corner_of_the_component_detector():
     figures = on_a_line(thesis.components(1), 40, error=0.08)
-    assert figures.sensitivity == approx({"A.w": -0.39, "A.c": 1.75, "A.e": -1.02}, abs=0.01)
-    assert figures.slowest_corner == approx(76.03, abs=0.01)
+    assert figures.sensitivity == pytest.approx({"A.w": -0.39, "A.c": 1.75, "A.e": -1.02}, abs=0.01)
+    assert figures.slowest_corner == pytest.approx(76.03, abs=0.01)
     assert "changes the output" in on_a_line(row(4, 2, -4), 9, error=0.2).reasons["slowest_corner"]
 
 
@@ -236,7 +242,7 @@ def test_the_sensitivities_and_slowest_corner_of_the_component_detector():
 def test_the_sensitivities_of_the_estimates(family, point, expected):
     changes = 1 + 1e-5 * np.eye(len(point))
     times = np.array([time_per_cell(family(*(change * point))) for change in changes])
-    assert (times / time_per_cell(family(*point)) - 1) / 1e-5 == approx(expected, abs=0.01)
+    assert (times / time_per_cell(family(*point)) - 1) / 1e-5 == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -327,23 +333,23 @@ def test_a_per_cell_template_is_as_robust_as_its_weakest_cell():
     z = np.ones((4, 7))
     z[2, 3] = 1.5
     figures = analyze(row(0, 2, 1, z))
-    assert figures.robustness == approx(0.5 / 4.5)
-    assert figures.corner_robustness == approx(0.5 / 4.5, abs=1e-3)
+    assert figures.robustness == pytest.approx(0.5 / 4.5)
+    assert figures.corner_robustness == pytest.approx(0.5 / 4.5, abs=1e-3)
 
 
 def test_a_large_image_gives_the_figures_of_its_rules():
     image = oracles.blobs((70, 70), np.random.default_rng(0))
-    assert analyze(thesis.holes(1, 1), image).corner_robustness == approx(0.1, abs=1e-3)
+    assert analyze(thesis.holes(1, 1), image).corner_robustness == pytest.approx(0.1, abs=1e-3)
 
 
 def test_a_weak_self_feedback_is_rated_by_the_drive_on_arrival():
     figures = analyze(Template(A=0, B=3))
-    assert (figures.margin, figures.corner_robustness) == approx((2, 2 / 3))
-    assert figures.settling_time == approx(log(3 / 2))
+    assert (figures.margin, figures.corner_robustness) == pytest.approx((2, 2 / 3))
+    assert figures.settling_time == pytest.approx(log(3 / 2))
 
 
 def test_a_trajectory_follows_the_cell_equation():
     paths = trajectories(Template(A=1, B=0.5, state=0), [[True]])
     exact = np.where(paths.times < 2, paths.times / 2, 1.5 - 0.5 * np.exp(2 - paths.times))
-    assert paths.states[:, 0] == approx(exact, abs=2e-3)
-    assert paths.settling_time == approx(2, abs=0.01)
+    assert paths.states[:, 0] == pytest.approx(exact, abs=2e-3)
+    assert paths.settling_time == pytest.approx(2, abs=0.01)

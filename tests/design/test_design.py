@@ -317,6 +317,13 @@ def test_a_rule_that_can_never_apply_is_an_error():
         design(task)
 
 
+def test_what_a_design_takes_for_granted_is_noted():
+    notes = design(thesis.connectivity(2, 1)).template.notes
+    assert any("state is white wherever the input is" in note for note in notes)
+    assert any("thresholds" in note for note in notes)
+    assert "no rule covers 1 " in design(RuleTask((Rule("black", u="#"),))).template.notes[0]
+
+
 def test_a_zero_boundary_adds_rules_that_the_design_obeys():
     original = Template(A=1.25, B=thesis.cross(-1, 4), z=-0.5, state=0, boundary=0)
     image, ideal = oracles.noise((30, 30), np.random.default_rng(1), 0.7), cennkit.connect("ideal")

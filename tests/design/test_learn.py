@@ -2,6 +2,7 @@
 
 import json
 from contextlib import contextmanager
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from cennkit.design.search.digits import digits
 from cennkit.gmc.compiler.target import Target
 from cennkit.model.progress import show_progress
 from tests import oracles
+from tests.design import thesis
 from tests.emulator.test_cluster import dask  # noqa: F401
 
 SEARCHES = {
@@ -102,6 +104,13 @@ def test_examples_that_leave_rules_open_are_pointed_out():
     assert result.robustness == pytest.approx(margin / np.abs(result.template.vector).sum())
     assert result.robustness < result.seen_robustness
     assert "more examples" in result.template.notes[0]
+
+
+def test_a_template_that_wins_by_a_race_is_pointed_out():
+    start, end = thesis.picture("##.#.#.."), thesis.picture("###.....")
+    only = tuple((Fraction(value),) for value in thesis.row(4, 3, 5).vector)
+    result = learn([(start, end)], free="A=[* * *]", values=only, islands=1)
+    assert "which cell moves first" in result.template.notes[0]
 
 
 def test_what_no_template_can_do_is_a_failure():

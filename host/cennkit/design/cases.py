@@ -140,7 +140,7 @@ class Cases:
     def results(self, vector: Weights, **cell: Any) -> Floats:
         """The final outputs, however long they take. Raises `NotSettled` if one has none."""
         result = self.run(vector[None], 100.0, fineness=3, **cell)
-        outputs = result.output[0]
+        outputs: Floats = result.output[0]
         for image in np.flatnonzero(np.isnan(result.settling_time[0])).tolist():
             stepper = Stepper(self.network(vector, image, **cell), self.x0[image])
             stepper.settle()

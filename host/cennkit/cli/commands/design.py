@@ -7,6 +7,7 @@ import click
 import cennkit
 from cennkit.cli import options
 from cennkit.cli.report import note, report, table
+from cennkit.cli.searching import state_of
 
 
 @click.command("design")
@@ -56,7 +57,9 @@ def command(
     if is_task_file(task):
         if output and Path(output).resolve() == Path(task).resolve():
             raise cennkit.InputError(f"{output} is the task itself; give -o another name")
-        job = replace(load_task(task), **options.given({"state": state, "boundary": boundary}))
+        job = load_task(task)
+        job = job if state is None else replace(job, state=state_of(state))
+        job = job if boundary is None else replace(job, boundary=boundary)
     else:
         job = options.load_job(task, state, boundary, threshold)
     target = None if chip is None else Target.of(cennkit.load_chip(chip), min_robustness)
