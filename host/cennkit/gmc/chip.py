@@ -86,6 +86,11 @@ class Chip:
         return np.array([*(source.off for source in self.sources), zero, zero], np.uint8)
 
     @cached_property
+    def value_sets(self) -> tuple[tuple[Fraction, ...], ...]:
+        """For each of `WEIGHTS`, the values that it can take, in rising order."""
+        return tuple(tuple(sorted(source.codes())) for source in self.sources)
+
+    @cached_property
     def fingerprint(self) -> int:
         """32 bits that change with anything on the digital side, and with nothing analog."""
         digital = [

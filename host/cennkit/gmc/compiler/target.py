@@ -40,9 +40,9 @@ class Target:
         least = chip.min_robustness if min_robustness is None else parse_share(min_robustness)
         return cls(chip, least, single_pass)
 
-    @cached_property
+    @property
     def values(self) -> ValueSets:
-        return tuple(tuple(sorted(source.codes())) for source in self.chip.sources)
+        return self.chip.value_sets
 
     @cached_property
     def kits(self) -> tuple[Kit, Kit]:
