@@ -11,6 +11,9 @@ from pathlib import Path
 
 import pytest
 
+import cennkit
+from scripts import make_command_page
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
@@ -62,3 +65,23 @@ def test_page_works_as_written(page, tmp_path):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", BLOCK.sub("", page.read_text()))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_command_page_is_current():
+    assert make_command_page.PAGE.read_text() == make_command_page.page()
+
+
+def test_api_page_names_everything_public():
+    text = (ROOT / "docs" / "api.md").read_text()
+    assert [name for name in cennkit.__all__ if not re.search(f"`{name}\\b", text)] == []
+
+
+def test_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+def test_architecture_page_names_every_folder():
+    text = (ROOT / "docs" / "architecture.md").read_text()
+    folders = {path.parent.name for path in ROOT.glob("*/cennkit*/*/__init__.py")}
+    assert {name for name in folders if f"{name}/" not in text} == set()

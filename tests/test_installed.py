@@ -1,0 +1,64 @@
+"""The package as users get it: built from a git URL, installed, and run away from the checkout."""
+
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+import zipfile
+
+import pytest
+
+from tests.test_docs import ROOT, follow
+
+PACKAGES = ["host", "emulator", "firmware_sim", "hw"]
+PIP = [sys.executable, "-m", "pip", "--quiet"]
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    repository = tmp_path_factory.mktemp("repository")
+    for folder in PACKAGES:
+        shutil.copytree(
+            ROOT / folder, repository / folder, ignore=shutil.ignore_patterns("__pycache__")
+        )
+    for file in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / file, repository)
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.org", "-C", repository]
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "All"]):
+        subprocess.run([*git, *words], check=True)
+    options = ["--no-deps", "--no-build-isolation", "--no-cache-dir", "--wheel-dir", repository]
+    subprocess.run([*PIP, "wheel", *options, f"git+{repository.as_uri()}"], check=True)
+    return next(repository.glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def programs(wheel, tmp_path_factory, count):
+    """The scripts of an empty environment. The sample borrows the dependencies, to save time."""
+    home = tmp_path_factory.mktemp("environment")
+    venv.create(home)
+    install = [*PIP, "--python", home / "bin" / "python", "install"]
+    if count(False, True):
+        subprocess.run([*install, f"{wheel}[rtl,gui]"], check=True)
+    else:
+        subprocess.run([*install, "--no-deps", wheel], check=True)
+        site = next(home.glob("lib/*/site-packages"))
+        (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    return home / "bin"
+
+
+def test_wheel_holds_every_file_of_the_packages(wheel):
+    wanted = {
+        path.relative_to(ROOT / folder).as_posix()
+        for folder in PACKAGES
+        for path in (ROOT / folder).glob("cennkit*/**/*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+    assert wanted - set(zipfile.ZipFile(wheel).namelist()) == set()
+
+
+def test_tutorials_work_from_the_installed_wheel(programs, tmp_path, count):
+    where = [programs / "python", "-c", "import cennkit; print(cennkit.__file__)"]
+    assert subprocess.check_output(where, cwd=tmp_path, text=True).startswith(str(programs.parent))
+    for name in count(["presilicon"], ["compiling", "presilicon", "bench"]):
+        follow(ROOT / "docs" / f"tutorial-{name}.md", tmp_path / name, programs)
