@@ -147,3 +147,40 @@ def test_analogic_program_exports_its_codes_and_routing(cli):
 def test_analogic_header_compiles(cli, job):
     assert cli("export", EXAMPLES / job, "-o", "2 program.h").exit_code == 0
     assert subprocess.run([*GCC, "-fsyntax-only", "-xc", "2 program.h"]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("template", "words", "warning"),
+    [
+        ("A = [[0,-1,0],[-1,2,-1],[0,-1,0]]\nstate = 'input'", "--chips 1x1 --exact", "races"),
+        ("A = [[0,9,0],[9,20,9],[0,9,0]]\nstate = 'input'", "--machine cnnum", "change one way"),
+        ("A = 2\nB = 1\nz = 1", "--chips 1x1 --state state.txt", "state is not in the file"),
+        ("A = 2\nB = 1\nz = 1", "--machine cnnum --state state.txt", "state is not in the file"),
+    ],
+)
+def test_what_firmware_cannot_rely_on_is_said(cli, template, words, warning):
+    Path("t.toml").write_text(template)
+    Path("state.txt").write_text("#.\n.#\n")
+    assert warning in cli("export", "t.toml", *words.split(), "-o", "t.json").stderr
+    assert warning in " ".join(json.loads(Path("t.json").read_text())["warnings"])
+    assert cli("export", "edges", *words.split()[:2], "-o", "t.json").stderr == ""
+
+
+@pytest.mark.parametrize("option", ["--chips=2x2", "--size=4x4", "--clock=1e6", "--chip=gmc-wide"])
+def test_option_of_the_other_machine_is_refused(cli, option):
+    done = cli("export", EXAMPLES / "life.cnn", option, "-o", "life.h")
+    assert (done.exit_code, Path("life.h").exists()) == (2, False)
+    assert f"'{option[2:].partition('=')[0]}' does not apply" in done.stderr
+
+
+def test_export_does_not_replace_its_own_program(cli):
+    cli("compile", "edges", "-o", "edges.json")
+    before = Path("edges.json").read_bytes()
+    assert cli("export", "edges.json", "--chips", "1x1", "-o", "./edges.json").exit_code == 2
+    assert Path("edges.json").read_bytes() == before
+
+
+@pytest.mark.parametrize(("kind", "name"), [("bin", "p.rom"), ("c", "p.inc"), ("memh", "p.hex")])
+def test_export_decodes_under_any_name(cli, kind, name):
+    cli("export", "connected-components", "--chips", "1x1", "--format", kind, "-o", name)
+    assert "A=[2 3 -2] B=0 z=0  all" in cli("decode", name).stdout

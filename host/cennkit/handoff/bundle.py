@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAGIC = b"CENN"
+STATE_LEFT_OUT = "the initial state is not in the file, so the firmware must load it"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,8 @@ class Bundle:
     """Names for numbers that the tables use. They are the same in every file."""
     extras: Mapping[str, Any] = field(default_factory=dict)
     """What only JSON has room for."""
+    warnings: tuple[str, ...] = ()
+    """Why firmware that follows the file may not get the ideal image."""
 
     def sections(self) -> list[tuple[str, bytes]]:
         constants = [(name, (v % 2**32).to_bytes(4)) for name, v in self.constants.items()]
@@ -70,7 +73,7 @@ def as_json(bundle: Bundle, name: str) -> bytes:
             ]
         else:
             tables[label] = table.values.tolist()
-    entries = (document | tables | dict(bundle.extras)).items()
+    entries = {**document, **tables, **bundle.extras, "warnings": bundle.warnings}.items()
     lines = ",\n".join(f' "{key}": {json.dumps(value)}' for key, value in entries)
     return f"{{\n{lines}\n}}\n".encode()
 

@@ -1,11 +1,13 @@
 """An assembled analogic program, as a bundle."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from cennkit.cnnum.assembler import Assembly
-from cennkit.handoff.bundle import Bundle, Table
+from cennkit.cnnum.instructions import Load
+from cennkit.handoff.bundle import STATE_LEFT_OUT, Bundle, Table
 from cennkit.model.errors import NotRealisable
 
 KIND = 2
@@ -69,7 +71,19 @@ def cnnum_bundle(assembly: Assembly) -> Bundle:
             "counters": counters,
             "machine": summary["machine"],
         },
+        tuple(_warnings(assembly)),
     )
+
+
+def _warnings(assembly: Assembly) -> Iterator[str]:
+    for name, coded in assembly.coded.items():
+        if coded.one_way_only:
+            yield (
+                f"the template {name} was scaled to fit the codes, which keeps its result only on "
+                "images whose cells all change one way; `cennkit run --on cnnum` checks an image"
+            )
+    if any(isinstance(s, Load) and s.image == "state" for s in assembly.program.instructions):
+        yield STATE_LEFT_OUT
 
 
 def _argument(step: dict[str, Any], counters: list[str]) -> int:

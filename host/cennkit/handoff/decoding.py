@@ -48,8 +48,9 @@ def decode(
     """
     board = None if chips is None else Size.parse(chips)
     described = None if chip is None else load_chip(chip)
-    binary = Path(path).suffix.lower() == ".bin"
-    content = read_bytes(path, MAX_BYTES) if binary else read_text(path, MAX_BYTES)
+    content: bytes | str = (raw := read_bytes(path, MAX_BYTES))
+    if Path(path).suffix.lower() != ".bin" and not raw.startswith(MAGIC):
+        content = read_text(path, MAX_BYTES)
     with naming(path):
         try:
             exported = _exported(content)

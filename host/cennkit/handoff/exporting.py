@@ -1,17 +1,17 @@
 """Writing a program for firmware that has no Python. docs/export.md describes the files."""
 
 import math
-from collections.abc import Mapping
 from fractions import Fraction
 from pathlib import Path
 
 from cennkit import cnnum
+from cennkit.backends.registry import check_options
 from cennkit.gmc.chip import Chip
 from cennkit.gmc.compiler.front import compile
 from cennkit.gmc.controller import CLOCK_HZ
 from cennkit.gmc.placement import check_board_size
 from cennkit.gmc.profile import DieProfile
-from cennkit.handoff.bundle import WRITERS
+from cennkit.handoff.bundle import WRITERS, Bundle
 from cennkit.handoff.cnnum import cnnum_bundle
 from cennkit.handoff.gmc import gmc_bundle
 from cennkit.model.backend import Job
@@ -30,14 +30,14 @@ def export(
     format: str | None = None,
     chips: Size | tuple[int, int] | str | None = None,
     size: Size | tuple[int, int] | str | None = None,
-    clock_hz: float = CLOCK_HZ,
+    clock_hz: float | None = None,
     chip: Chip | PathName | None = None,
     exact: bool = False,
     min_robustness: Fraction | float | str | None = None,
     profile: DieProfile | PathName | None = None,
     machine: cnnum.Machine | PathName | None = None,
-) -> Mapping[str, int]:
-    """Write `job` as "c", "bin", "memh" or "json", and return the file's constants.
+) -> Bundle:
+    """Write `job` as "c", "bin", "memh" or "json", and return its content and `warnings`.
 
     An analogic program, or any job with a `machine`, is for the CNN Universal Machine. Anything
     else is compiled for a board of `chips`, and an image of `size` or else of the whole board.
@@ -46,9 +46,14 @@ def export(
     if format not in WRITERS:
         raise InputError(f"cannot tell the format of {path}; give --format {'|'.join(WRITERS)}")
     if machine is not None or isinstance(job, cnnum.Program):
+        for_gmc = {"chips": chips, "size": size, "clock": clock_hz, "chip": chip}
+        for_gmc |= {"min_robustness": min_robustness, "profile": profile}
+        given = {name: value for name, value in for_gmc.items() if value is not None}
+        check_options(lambda: None, given, "a program for the CNN Universal Machine")
         machine = machine or "cnnum"
         bundle = cnnum_bundle(cnnum.assemble(cnnum.as_program(job, machine), machine, exact=exact))
     else:
+        clock_hz = CLOCK_HZ if clock_hz is None else clock_hz
         if not 1 <= clock_hz < math.inf:
             raise InputError(f"the clock is {clock_hz:g} Hz; give its frequency, such as 12e6")
         if chips is None:
@@ -59,4 +64,4 @@ def export(
         bundle = gmc_bundle(program, board, None if size is None else Size.parse(size), clock_hz)
     with replacing(path) as scratch:
         scratch.write_bytes(WRITERS[format](bundle, Path(path).stem))
-    return bundle.constants
+    return bundle

@@ -9,7 +9,7 @@ from cennkit.gmc.pins import Chain
 from cennkit.gmc.program import Loop, Program
 from cennkit.gmc.timing import attempts
 from cennkit.gmc.zones import zone_map
-from cennkit.handoff.bundle import Bundle, Table
+from cennkit.handoff.bundle import STATE_LEFT_OUT, Bundle, Table
 from cennkit.model.errors import InputError, NotRealisable
 from cennkit.model.size import Size
 from cennkit.model.template import WEIGHTS
@@ -104,6 +104,7 @@ def gmc_bundle(program: Program, chips: Size, image: Size | None, clock_hz: floa
         },
         {f"image_{name}": index for index, name in enumerate(_FIXED_IMAGES)},
         {"name": program.name, "images": names, "chip": chip.description},
+        program.warnings + (STATE_LEFT_OUT,) * isinstance(program.state, np.ndarray),
     )
 
 

@@ -1,10 +1,11 @@
+from pathlib import Path
 from typing import Any
 
 import click
 
 import cennkit
 from cennkit.cli import options
-from cennkit.cli.report import report
+from cennkit.cli.report import note, report
 
 
 @click.command("export")
@@ -41,8 +42,14 @@ def command(
 ) -> None:
     """Write a program's bits, routing and timing for firmware."""
     job = options.load_job(program, state, boundary, threshold)
-    constants = cennkit.export(job, output, **options.given(choices))
+    for source in filter(None, (program, choices["profile"])):
+        if Path(source).resolve() == Path(output).resolve() and Path(source).exists():
+            raise cennkit.InputError(f"the export would replace {source}; give another name")
+    bundle = cennkit.export(job, output, **options.given(choices))
+    constants = bundle.constants
+    note(*bundle.warnings)
     counts = (
         f"{k.removesuffix('_count')} count {v}" for k, v in constants.items() if "_count" in k
     )
-    report(as_json, {"output": output, **constants}, f"Wrote {output}: {', '.join(counts)}")
+    data = {"output": output, **constants, "warnings": bundle.warnings}
+    report(as_json, data, f"Wrote {output}: {', '.join(counts)}")
