@@ -97,6 +97,7 @@ class Bench:
         if self.power is None:
             return None
         self._distrust_registers()
+        self.power.chips = self._chips
         return self.power.on()
 
     def set_volts(self, volts: float) -> Rails | None:
@@ -108,6 +109,7 @@ class Bench:
         if self.power is None:
             raise InputError("this bench has no supply; add a [supply] table to the bench file")
         self._distrust_registers()
+        self.power.chips = self._chips
         return self.power.set_volts(volts)
 
     def power_off(self) -> None:

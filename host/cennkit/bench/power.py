@@ -9,6 +9,7 @@ from cennkit.bench.instruments.protocols import Rails, Supply
 from cennkit.bench.shutdown import exit_on_signals, uninterrupted
 from cennkit.gmc.chip import Chip
 from cennkit.model.errors import DeviceError, InputError
+from cennkit.model.size import Size
 
 _SETTLING_SECONDS = 1.0
 """An unloaded rail can take 0.4 s to fall."""
@@ -20,9 +21,17 @@ _POLL_SECONDS = 0.02
 class PowerFault(DeviceError):
     """The rails did not reach their setting, and have been switched off."""
 
-    def __init__(self, message: str, rails: Rails) -> None:
+    def __init__(self, message: str, rails: Rails, *, short: bool = False) -> None:
         super().__init__(message)
-        self.rails = rails
+        self.rails, self.short = rails, short
+        """`short`: whether they reached a current limit that a sound board would stay below."""
+
+
+def rated_amperes(chip: Chip, chips: int, volts: float) -> float:
+    """What each rail feeds to so many sound chips at ±`volts`."""
+    analog = chip.analog
+    watts = chips * (chip.cells.area * analog.cell_watts + analog.tuning_watts)
+    return volts / analog.supply_volts * watts / (2 * analog.supply_volts)
 
 
 class Power:
@@ -53,6 +62,8 @@ class Power:
         self.volts = chip.analog.supply_volts if volts is None else volts
         self.check_volts(self.volts)
         self.is_on = False
+        self.chips: Size | None = None
+        """The board's size, once known, which tells a short from a limit that is too low."""
 
     def check_volts(self, volts: float) -> None:
         """Refuse a voltage that `set_volts` would, as a sweep should before it starts."""
@@ -112,11 +123,7 @@ class Power:
                 return rails
             reached = f"{rails.positive_volts:+.3g} and {rails.negative_volts:+.3g} V"
             if rails.limiting and waited > _LIMITING_SECONDS:
-                raise PowerFault(
-                    f"the supply is at its current limit of {self.amperes:g} A, at {reached}, and "
-                    "was switched off; look for a short on the board",
-                    rails,
-                )
+                raise self._limited(rails, reached)
             if waited > _SETTLING_SECONDS:
                 raise PowerFault(
                     f"the rails stay at {reached}, not ±{self.volts:g} V, and were switched off; "
@@ -124,3 +131,16 @@ class Power:
                     rails,
                 )
             time.sleep(_POLL_SECONDS)
+
+    def _limited(self, rails: Rails, reached: str) -> PowerFault:
+        limit = f"the supply is at its current limit of {self.amperes:g} A, at {reached}"
+        sound = rated_amperes(self._chip, self.chips.area if self.chips else 1, self.volts)
+        short = self.chips is not None and sound < self.amperes
+        if short:
+            ohms = (rails.positive_volts - rails.negative_volts) / self.amperes
+            advice = f"look for a short of about {ohms:.2g} Ω, by its heat or by unplugging chips"
+        elif self.chips:
+            advice = f"{self.chips} sound chips take {sound:.3g} A, so raise supply.amperes"
+        else:
+            advice = f"a sound chip takes {sound:.3g} A, so check supply.amperes, then for a short"
+        return PowerFault(f"{limit}, and was switched off; {advice}", rails, short=short)

@@ -120,7 +120,17 @@ def test_says_what_a_slow_clock_cannot_time():
 
 def test_a_short_behind_a_current_limit_is_reported_and_not_powered(tmp_path):
     with rehearsal(tmp_path, {"faults": ["supply-short:1,1"]}) as (served, bench):
-        assert selftest(bench).faults == (Finding("supply-short", None, None),)
+        result = selftest(bench)
+        assert result.faults == (Finding("supply-short", None, None),)
+        assert "about 9.2 Ω" in result.unchecked[0]  # 10 Ω beside the chips' (6 V)² / 292 mW
+        assert not served.supply.is_on
+
+
+@pytest.mark.parametrize(("chips", "amperes"), [("2x2", "0.0487 A"), (None, "0.0122 A")])
+def test_a_limit_too_low_for_a_sound_board_is_not_called_a_short(tmp_path, chips, amperes):
+    with rehearsal(tmp_path, supply={"amperes": 0.03}, chips=chips) as (served, bench):
+        with pytest.raises(DeviceError, match=f"{amperes}, so .* supply.amperes"):
+            selftest(bench)
         assert not served.supply.is_on
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from cennkit.bench.bench import Bench
 from cennkit.bench.instruments.protocols import Rails
+from cennkit.bench.power import rated_amperes
 from cennkit.bench.procedures.chains import chain_passes_bits
 from cennkit.bench.procedures.probe import Probe, lacking
 from cennkit.bench.procedures.stimulus import first_image, first_template
@@ -116,23 +117,16 @@ def _stages(bench: Bench) -> Iterator[tuple[Status, str]]:
         raise DeviceError("the scope sees no decay in cell 0,0; check its probe on the connector")
 
 
-def _rated_amperes(bench: Bench, chips: int) -> float:
-    analog = bench.chip.analog
-    watts = chips * (bench.chip.cells.area * analog.cell_watts + analog.tuning_watts)
-    return watts / (2 * analog.supply_volts)
-
-
 def _check_drawing(bench: Bench, rails: Rails) -> None:
     """A board that draws next to nothing explains its own silence."""
     least = min(rails.positive_amperes, rails.negative_amperes)
-    if least < 0.1 * _rated_amperes(bench, 1):
+    if least < 0.1 * rated_amperes(bench.chip, 1, rails.positive_volts):
         raise DeviceError(f"a rail draws only {least * 1e3:.2g} mA; check the supply's leads")
 
 
 def _check_current(bench: Bench, rails: Rails) -> str:
     _check_drawing(bench, rails)
-    share = rails.positive_volts / bench.chip.analog.supply_volts
-    rated = share * _rated_amperes(bench, bench.chips.area)
+    rated = rated_amperes(bench.chip, bench.chips.area, rails.positive_volts)
     drawn = rails.positive_amperes, rails.negative_amperes
     measured = f"{drawn[0] * 1e3:.1f} and {drawn[1] * 1e3:.1f} mA"
     if not rated:

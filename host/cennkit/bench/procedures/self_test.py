@@ -48,9 +48,9 @@ def selftest(on: On, **options: Any) -> SelfTest:
         try:
             board = target.start()
         except PowerFault as fault:
-            if not fault.rails.limiting:
+            if not fault.short:
                 raise
-            unchecked = f"everything else, and where the short is: {fault}"
+            unchecked = f"everything else, and which cell is shorted, as {fault}"
             return SelfTest((Finding("supply-short", None, None),), (unchecked,))
         return examine(board)
 
