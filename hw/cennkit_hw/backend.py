@@ -1,17 +1,17 @@
 """The `rtl` backend: the driver and the link, on simulated RTL around the emulated analog core."""
 
-from collections.abc import Iterable
+from typing import Any
 
+from cennkit.backends.registry import check_options
 from cennkit.gmc.chip import Chip
 from cennkit.gmc.chip_file import load_chip
 from cennkit.gmc.driver import GmcDevice
 from cennkit.gmc.link.framed import FramedController
 from cennkit.gmc.link.recording import Recorder
-from cennkit.gmc.profile import DieProfile
 from cennkit.model.errors import CheckFailed, InputError
 from cennkit.model.size import Size
 from cennkit.storage.text import PathName
-from cennkit_emulator.gmc import Fault, make_die
+from cennkit_emulator.gmc import make_die
 from cennkit_hw.dut.adapter import Adapter
 from cennkit_hw.dut.dut_file import load_dut
 from cennkit_hw.dut.verification import verify
@@ -26,33 +26,21 @@ def connect(
     *,
     chip: Chip | PathName | None = None,
     chips: Size | str | None = None,
-    seed: int = 0,
-    mismatch: float = 1.0,
-    distribution: str = "normal",
-    offset_compensation: bool = True,
-    faults: Iterable[Fault | str] = (),
-    profile: DieProfile | PathName | None = None,
     vcd: PathName | None = None,
     record: PathName | None = None,
     compare: bool = False,
+    **die_options: Any,
 ) -> GmcDevice:
     """The options are those of the `gmc` backend, and give the same die.
 
     With a `dut` file, every chip has that shell in place of ours. It must pass the directed tests
     of `verify` first, as a wrong shell could give a wrong image that looks right.
     """
+    check_options(make_die, die_options, str(dut or "rtl"))
     adapter = None if dut is None else Adapter(load_dut(dut))
     if adapter and chip is not None and load_chip(chip) != adapter.dut.chip:
         raise InputError(f"{dut} is a shell of {adapter.dut.chip.name}; leave out --chip")
-    die = make_die(
-        chip=adapter.dut.chip if adapter else chip,
-        seed=seed,
-        mismatch=mismatch,
-        distribution=distribution,
-        offset_compensation=offset_compensation,
-        faults=faults,
-        profile=profile,
-    )
+    die = make_die(chip=adapter.dut.chip if adapter else chip, **die_options)
     if die.faults_of("chain-break"):
         raise InputError("a chain-break cannot be planted in the RTL's chains; use --on gmc")
     if dut is not None and (difference := verify(dut, cycles=0).first_difference):
