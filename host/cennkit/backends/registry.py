@@ -49,6 +49,14 @@ def backend_for(target: str) -> str:
     )
 
 
+def preferring(chip: object, target: PathName, options: Mapping[str, Any]) -> dict[str, Any]:
+    """`options` with a stored program's `chip`, for where neither they nor a file name one."""
+    key = {"gmc": "chip", "rtl": "chip", "bench": "default_chip"}.get(
+        backend_for(os.fspath(target))
+    )
+    return {key: chip, **options} if key else dict(options)
+
+
 def check_options(function: Callable[..., object], options: Mapping[str, Any], where: str) -> None:
     """Refuse an option that `function` would not take, rather than ignore it."""
     if unknown := _unknown(function, options):

@@ -16,13 +16,14 @@ def connect(
     compare: bool = True,
     profile: DieProfile | PathName | None = None,
     record: PathName | None = None,
+    default_chip: Chip | PathName = "gmc",
 ) -> GmcDevice:
     """The board at `target`, with any supply on until the device is closed or the process ends.
 
     With `compare`, a result that differs from the ideal one raises. See `open_bench` for the rest.
     """
     measured = None if profile is None else DieProfile.load(profile)
-    default_chip = measured.chip if measured else "gmc"
+    default_chip = measured.chip if measured else default_chip
     bench = open_bench(target, chip=chip, chips=chips, record=record, default_chip=default_chip)
     try:
         if measured:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cennkit.backends.registry import connect
+from cennkit.backends.registry import connect, preferring
 from cennkit.bench.bench import Bench
 from cennkit.bench.procedures.axes import Axis
 from cennkit.bench.procedures.stimulus import first_image, first_template
@@ -79,6 +79,8 @@ def shmoo(
     path, record_path = new_output(output, "shmoo.png")
     check_picture_path(path, PLOTS)
     asked = [None if axis is None else Axis.parse(axis) for axis in (x, y)]
+    if isinstance(job, Program) and not isinstance(on, Bench):
+        options = preferring(job.chip, on, options)
     with opening(on, options, image=None if image is None else check_image(image).shape) as target:
         bench = target.bench
         across, up = _choose_axes(bench, asked)

@@ -62,7 +62,7 @@ def command(
     **choices: Any,
 ) -> None:
     """Run a template, function or program on an image."""
-    from cennkit.backends.registry import check_options
+    from cennkit.backends.registry import check_options, preferring
     from cennkit.files.images import check_image_path
     from cennkit.pictures.names import ANIMATIONS, PLOTS, check_picture_path
 
@@ -78,8 +78,8 @@ def command(
     }
     if on == "ideal":
         run_options.pop("exact", None)  # it never does anything else
-    elif on in ("gmc", "rtl") and isinstance(job, cennkit.Program):
-        device_options.setdefault("chip", job.chip)
+    elif isinstance(job, cennkit.Program):
+        device_options = preferring(job.chip, on, device_options)
 
     rehearsal = wrong = None
     if animate:
