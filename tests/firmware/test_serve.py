@@ -9,6 +9,7 @@ import pytest
 
 import cennkit
 from cennkit.bench import Scpi
+from cennkit.bench.procedures import bringup
 from cennkit.gmc.chip_file import build_chip
 from cennkit_firmware import VirtualBench
 from tests.gmc.link.test_mishaps import FILLED, RING
@@ -70,10 +71,32 @@ def test_bench_file_replaces_a_virtual_one_but_not_a_labs_own(tmp_path):
     for pty in (True, False, True):
         with VirtualBench(pty=pty) as served:
             assert served.port in served.write_bench(path).read_text()
-    path.write_text('port = "/dev/ttyUSB1"')
-    with pytest.raises(cennkit.InputError, match="is kept"):
-        served.write_bench(path)
-    assert path.read_text() == 'port = "/dev/ttyUSB1"'
+    edited = path.read_text().replace(served.port, "/dev/ttyUSB1")
+    for own in (edited, 'port = "/dev/ttyUSB1"', 'port = "socket://127.0.0.1:7000"  # a tunnel'):
+        path.write_text(own)
+        with pytest.raises(cennkit.InputError, match="is kept"):
+            served.write_bench(path)
+        assert path.read_text() == own
+
+
+def test_another_clock_counts_other_cycles_for_the_same_times(tmp_path):
+    with VirtualBench("1x1", clock_hz=48e6, mismatch=0) as served:
+        stages = {s.name: s.detail for s in bringup(served.write_bench(tmp_path / "b.toml"))}
+    assert "48 MHz" in stages["identity"]
+    microseconds = float(stages["scope"].split()[-2])
+    assert microseconds == pytest.approx(1e6 * cennkit.load_chip().analog.tau_seconds, rel=0.03)
+
+
+def test_stored_program_names_the_chip_on_a_bare_port(cli):
+    np.save("ring.npy", RING)
+    cli("compile", "hole-filling", "--chip", "gmc-wide", "-o", "wide.json")
+    sweep = "shmoo", "wide.json", "ring.npy", "-x", "run-time=1ms", "-y", "scale=1", "--json"
+    with VirtualBench(chip="gmc-wide", instruments=False) as served:
+        done = cli("run", "wide.json", "ring.npy", "-o", "out.npy", "--on", served.port)
+        assert done.exit_code == 0
+        for on in (served.port, "gmc"):
+            assert json.loads(cli(*sweep, "--on", on).stdout)["points"][0]["status"] == "pass"
+    assert np.array_equal(np.load("out.npy") > 0, FILLED)
 
 
 def test_second_client_of_the_socket_is_turned_away():
@@ -102,6 +125,7 @@ def test_instruments_speak_scpi_as_the_manuals_write_it():
     [
         (["--noise", "lots"], "not a share"),
         (["--noise", "2"], "noise is 2"),
+        (["--clock", "12"], "such as 12e6"),
         (["--chips", "20x20"], "--no-instruments"),
         (["--fault", "stuck-output:9,9"], "outside the board"),
         (["--write-bench", "bench"], "bench.toml"),

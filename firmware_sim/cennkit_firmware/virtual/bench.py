@@ -3,14 +3,16 @@
 import math
 import re
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import tomli_w
 
+from cennkit.backends.registry import check_options
 from cennkit.gmc.chip import Chip
 from cennkit.gmc.chip_file import load_chip
-from cennkit.gmc.controller import Timing
+from cennkit.gmc.controller import CLOCK_HZ, Timing
 from cennkit.gmc.link.transport import LATENCY
 from cennkit.gmc.pins import Pin
 from cennkit.model.errors import InputError
@@ -32,6 +34,7 @@ from cennkit_firmware.virtual.wiring import FirmwareFactory, Wiring
 DEFAULT_CHIPS = Size(2, 2)
 _DRIVERS = {"supply": "e3631a", "meter": "34401a", "scope": "ds1000z"}
 _VIRTUAL_PORT = re.compile(r'^port = "(socket://127\.0\.0\.1:|/dev/pts/|/dev/ttys)\d', re.MULTILINE)
+_MARK = "# A virtual bench. `cennkit serve` replaces this file while this line is in it.\n"
 _MOST_AMPERES = 1.0
 _LATENCY_A_CELL = 2e-6
 """Seconds. Emulating a run of a large board takes far longer than the run itself."""
@@ -41,7 +44,8 @@ class VirtualBench:
     """Serves an emulated board from a thread, on 127.0.0.1 or a pty, until it is closed.
 
     With `instruments`, the board is silent until their supply is on. `noise` is the share of the
-    link's bytes that are corrupted or dropped. `die` is passed to `make_die`.
+    link's bytes that are corrupted or dropped, and `clock_hz` the controller's clock. `die` is
+    passed to `make_die`.
 
     For a board with another protocol, `firmware` builds its model at each power-on, and
     `controller` is the bench file's table for its host side, such as `{"driver": "mine"}`.
@@ -54,18 +58,22 @@ class VirtualBench:
         pty: bool = False,
         instruments: bool = True,
         noise: float = 0.0,
-        firmware: FirmwareFactory = Firmware,
+        clock_hz: float = CLOCK_HZ,
+        firmware: FirmwareFactory | None = None,
         controller: dict[str, Any] | None = None,
         **die: Any,
     ) -> None:
+        check_options(make_die, die, "a virtual bench")
+        if not 1e5 <= clock_hz <= 1e9:
+            raise InputError(f"the clock is {clock_hz:g} Hz; give from 1e5 to 1e9, such as 12e6")
         made = make_die(**die)
         size = Size.parse(chips or (made.profile.chips if made.profile else DEFAULT_CHIPS))
         self._amperes = _current_limit(made.chip, size) if instruments else None
         self._inward, self._outward = (Noise(noise, (made.seed, way)) for way in (0, 1))
         self._controller = controller
-        self.board = Board(made, size)
+        self.board = Board(made, size, clock_hz=clock_hz)
         _warm_up(made.chip)
-        self._wiring = wiring = Wiring(self.board, firmware)
+        self._wiring = wiring = Wiring(self.board, firmware or partial(Firmware, clock_hz=clock_hz))
         self.supply = SimulatedSupply(wiring) if instruments else None
         self.meter = SimulatedMeter(wiring) if instruments else None
         self.scope = SimulatedScope(wiring, made.seed) if instruments else None
@@ -115,11 +123,11 @@ class VirtualBench:
         if not str(path).lower().endswith(".toml"):
             raise InputError(f"--on knows a bench file by its suffix; name it {path}.toml")
         old = read_text(path) if Path(path).exists() else ""
-        if old.strip() and not _VIRTUAL_PORT.search(old):
+        if old.strip() and not (_MARK in old and _VIRTUAL_PORT.search(old)):
             raise InputError(
                 f"{path} is not a virtual bench's file, so it is kept; give a new name"
             )
-        write_text(path, tomli_w.dumps(self.describe()))
+        write_text(path, _MARK + tomli_w.dumps(self.describe()))
         return path
 
     def restart_controller(self) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from cennkit import Chip
 from cennkit.bench import BenchFile
-from cennkit.gmc.controller import Timing
+from cennkit.gmc.controller import CLOCK_HZ, Timing
 from cennkit.gmc.pins import Chain, Pins
 from cennkit.model.size import Size
 from cennkit_firmware import PinController, VirtualBench
@@ -59,6 +59,7 @@ def rehearse(lab: BenchFile, *, jumper: bool = True, **options: Any) -> VirtualB
         lab.chips,
         chip=lab.chip,
         pty=True,
+        clock_hz=lab.clock_hz or CLOCK_HZ,
         firmware=partial(Firmware, has_id=has_id, jumper=jumper),
         controller={"driver": lab.controller.driver, **lab.controller.options},
         **options,
