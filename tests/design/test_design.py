@@ -15,7 +15,6 @@ from cennkit.design.free import Free
 from cennkit.design.search.genes import THESIS_GRID
 from cennkit.design.synthesis.inequalities import Inequalities
 from cennkit.design.synthesis.task import Task
-from cennkit.gmc.compiler.target import Target
 from cennkit.model.template import NEIGHBOURS
 from tests import oracles
 from tests.design import thesis
@@ -31,7 +30,7 @@ FAMILIES = {
     "holes": (thesis.holes(1, 1), 9, "hole-filling"),
     "edges": (thesis.edges(1, 4), 9, "edges"),
 }
-CHIP = Target.of(cennkit.load_chip("gmc"), None).values
+CHIP = cennkit.load_chip("gmc").value_sets
 
 
 def does_its_task(template, name, **cell):

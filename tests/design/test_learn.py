@@ -13,7 +13,6 @@ import cennkit
 from cennkit import InputError, NoResult
 from cennkit.design import classify, learn, noisy_digits
 from cennkit.design.search.digits import digits
-from cennkit.gmc.compiler.target import Target
 from cennkit.model.progress import show_progress
 from tests import oracles
 from tests.design import thesis
@@ -67,7 +66,7 @@ def test_each_method_makes_the_solutions_robust(method, share):
 
 
 def test_on_a_chip_the_template_has_its_values_and_runs_as_it_is():
-    values = Target.of(cennkit.load_chip("gmc"), None).values
+    values = cennkit.load_chip("gmc").value_sets
     result = search("connected-components", values=values, islands=2)
     assert result.template.A[1].tolist() == [2, 3, -2]
     assert cennkit.compile(result.template, exact=True).robustness == pytest.approx(2 / 7)

@@ -23,8 +23,6 @@ search_options = options.together(
 
 def search_choices(choices: dict[str, Any], output: str | None) -> dict[str, Any]:
     """The keyword arguments of a search. A bad `output` is refused now, and not after it."""
-    from cennkit.gmc.compiler.target import Target
-
     if output is not None:
         if Path(output).suffix.lower() not in (".toml", ".tem", ".npz"):
             raise InputError(f"cannot write {output}: save a template as .toml, .tem or .npz")
@@ -32,7 +30,7 @@ def search_choices(choices: dict[str, Any], output: str | None) -> dict[str, Any
             raise InputError(f"cannot write {output}: its folder is missing or read-only")
     given = options.given(choices)
     if "chip" in given:
-        given["values"] = Target.of(cennkit.load_chip(given.pop("chip")), None).values
+        given["values"] = cennkit.load_chip(given.pop("chip")).value_sets
     return given
 
 

@@ -66,7 +66,7 @@ def command(
     least = target.least if target else parse_share(min_robustness or "5%")
     result = design(
         job,
-        values=target.values if target else None,
+        values=target.chip.value_sets if target else None,
         fastest=least if fastest else None,
         **options.given(choices),
     )
