@@ -6,7 +6,7 @@ NOISY_SOLVER = """
 import ctypes, cennkit
 from cennkit.cli.main import main
 compile = cennkit.compile
-cennkit.compile = lambda job: ctypes.CDLL(None).puts(b"solver chatter") and compile(job)
+cennkit.compile = lambda job, **_: ctypes.CDLL(None).puts(b"solver chatter") and compile(job)
 main(["compile", "edges", "--json"])
 """
 

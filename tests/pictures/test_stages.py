@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import cennkit
-from cennkit.pictures.stages import Playback, rehearse
+from cennkit.backends.stages import Playback, rehearse
 
 IMAGE = np.random.default_rng(0).random((11, 13)) < 0.4
 MAJORITY = cennkit.Template(A=[[0, 1, 0], [1, 2, 1], [0, 1, 0]], state="input")

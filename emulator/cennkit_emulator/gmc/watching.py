@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cennkit.backends.stages import AFTERGLOW, Rehearsal, Stage
 from cennkit.gmc.controller import CLOCK_HZ
 from cennkit.gmc.execute import Load, execute, windows
 from cennkit.gmc.program import Levels, Pass
@@ -15,7 +16,6 @@ from cennkit.gmc.timing import attempts, still_moving
 from cennkit.model.backend import Job
 from cennkit.model.errors import InputError, NotSettled
 from cennkit.model.image import Mask
-from cennkit.pictures.stages import AFTERGLOW, Rehearsal, Stage
 from cennkit.solver.stepper import Stepper
 from cennkit_emulator.gmc.lot import run_load
 from cennkit_emulator.gmc.plan import Plan

@@ -10,6 +10,7 @@ from flask import Flask, Response, abort, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
+from cennkit.backends.stages import Playback, rehearse
 from cennkit.files.images import save_image
 from cennkit.files.templates import save_template
 from cennkit.gui.catalogue import page_catalogue
@@ -21,7 +22,6 @@ from cennkit.gui.transfer import read_upload, written_by
 from cennkit.model.errors import CennkitError, InputError
 from cennkit.model.image import Floats
 from cennkit.model.size import Size
-from cennkit.pictures.stages import Playback, rehearse
 from cennkit.storage.schema import Schema, parse_json, validate
 
 S = TypeVar("S", bound=Schema)

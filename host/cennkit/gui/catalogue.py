@@ -4,12 +4,12 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+from cennkit.backends.stages import AFTERGLOW
 from cennkit.gui.form import DEFAULTS, fields_of
 from cennkit.gui.patterns import PATTERNS
 from cennkit.library.catalogue import catalogue
 from cennkit.model.template import WEIGHTS
 from cennkit.pictures.colours import PALETTE, REACH
-from cennkit.pictures.stages import AFTERGLOW
 from cennkit.storage.schema import parse_toml
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from cennkit.backends.ideal import Ideal
+from cennkit.backends.stages import Rehearsal
 from cennkit.design.behaviour import Behaviour, usual_start
 from cennkit.design.rules import ANY_STATE, pairs_in
 from cennkit.gmc.execute import cells_needed
@@ -13,7 +14,6 @@ from cennkit.gui.form import Experiment
 from cennkit.model.errors import CennkitError, NoResult
 from cennkit.model.image import Floats, is_bipolar
 from cennkit.model.template import Template
-from cennkit.pictures.stages import Rehearsal
 
 _CELL_STEPS = 1 << 27
 """The work after which a network is reported as not settled: a second or so."""

@@ -10,9 +10,9 @@ from functools import lru_cache
 from typing import Any
 
 from cennkit.backends.ideal import Ideal
+from cennkit.backends.stages import Playback
 from cennkit.gui.form import Experiment, pack, unpack
 from cennkit.model.image import Floats
-from cennkit.pictures.stages import Playback
 from cennkit.solver.network import Network
 from cennkit.solver.stepper import Stepper
 

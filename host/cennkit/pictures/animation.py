@@ -7,11 +7,11 @@ import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from cennkit.backends.stages import Playback, Rehearsal
 from cennkit.model.image import Floats
 from cennkit.model.progress import progress
 from cennkit.pictures.colours import PALETTE, REACH, shades
 from cennkit.pictures.names import ANIMATIONS, check_picture_path
-from cennkit.pictures.stages import Playback, Rehearsal
 from cennkit.storage.atomic import replacing
 from cennkit.storage.text import PathName
 

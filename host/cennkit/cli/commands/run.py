@@ -83,7 +83,7 @@ def command(
 
     rehearsal = wrong = None
     if animate:
-        from cennkit.pictures.stages import check_watchable, rehearse
+        from cennkit.backends.stages import check_watchable, rehearse
 
         check_watchable(on)
     with cennkit.connect(on, **device_options) as device:
