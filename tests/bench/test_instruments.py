@@ -8,6 +8,7 @@ import pytest
 
 from cennkit import DeviceError, InputError
 from cennkit.bench import Overload, Scpi, open_bench
+from cennkit.bench.instruments.ds1000z import Ds1000z
 from cennkit.bench.instruments.e3631a import E3631A
 from cennkit.bench.instruments.hp34401a import Hp34401A
 from cennkit.gmc.board import BoardDriver
@@ -179,3 +180,10 @@ def test_instrument_that_is_off_or_misnamed_is_named():
         Hp34401A(resource)
     with pytest.raises(InputError, match="VISA resource"):
         Hp34401A("TCPIP::")
+
+
+def test_scope_may_take_longer_than_its_timeout_to_reset():
+    with VirtualBench() as served:
+        intercept(served.scope, lambda line, reply: time.sleep(0.6 * ("*RST" in line)) or reply)
+        with closing(Ds1000z(served.resources["scope"], timeout=0.3)) as scope:
+            scope.arm(1e-5, 1)

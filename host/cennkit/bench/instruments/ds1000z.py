@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from cennkit.bench.instruments.protocols import Overload, Trace
-from cennkit.bench.instruments.scpi import Scpi, check_choice, check_number, setting
+from cennkit.bench.instruments.scpi import TIMEOUT, Scpi, check_choice, check_number, setting
 from cennkit.model.errors import DeviceError, InputError
 
 _CHANNELS = (1, 2, 3, 4)
@@ -14,6 +14,7 @@ _DEPTHS = (6_000, 60_000, 600_000, 6_000_000)
 _DIVISIONS_ACROSS, _DIVISIONS_UP = 12, 4
 _TIMEBASES = [float(f"{step}e{power}") for power in range(-9, 2) for step in (1, 2, 5)][2:]
 _CHUNK = 250_000
+_SLOWEST_BYTES_A_SECOND = 25_000
 _POLL_SECONDS = 0.005
 
 
@@ -34,7 +35,7 @@ class Ds1000z:
         trigger_slope: str = "rising",
         attenuation: float = 10,
         points: int = 6_000,
-        timeout: float = 3.0,
+        timeout: float = TIMEOUT,
         library: str = "@py",
     ) -> None:
         check_choice("channel", channel, _CHANNELS)
@@ -52,7 +53,7 @@ class Ds1000z:
         self._scpi = scpi = Scpi(resource, model, timeout=timeout, library=library)
         self.identity = scpi.identity
         with scpi.closing_on_failure():
-            scpi.write("*RST")
+            scpi.reset()
             for source in (self._signal, trigger):
                 scpi.write(f":{source}:DISP ON", f":{source}:PROB {setting(attenuation)}")
                 scpi.write(f":{source}:COUP DC", f":{source}:OFFS 0")
@@ -95,7 +96,8 @@ class Ds1000z:
         for first in range(0, self._points, _CHUNK):
             last = min(first + _CHUNK, self._points)
             scpi.write(f":WAV:STAR {first + 1}", f":WAV:STOP {last}")
-            data += scpi.block(":WAV:DATA?")
+            with scpi.allowing((last - first) / _SLOWEST_BYTES_A_SECOND):
+                data += scpi.block(":WAV:DATA?")
             if len(data) != last:
                 raise DeviceError(f"{scpi.name} sent {len(data)} of {last} points; capture again")
         seconds = start + interval * np.arange(self._points, dtype=float)

@@ -1,7 +1,7 @@
 """The Keysight E3631A supply: its ±25 V outputs are the rails, and its 6 V output stays at 0."""
 
 from cennkit.bench.instruments.protocols import Rails
-from cennkit.bench.instruments.scpi import Scpi, check_number, setting
+from cennkit.bench.instruments.scpi import TIMEOUT, Scpi, check_number, setting
 from cennkit.model.errors import DeviceError
 
 MAX_VOLTS, MAX_AMPERES = 25.75, 1.03
@@ -12,13 +12,14 @@ class E3631A:
     """A `Supply`. The options are those of `Scpi`."""
 
     def __init__(
-        self, resource: str, *, timeout: float = 3.0, library: str = "@py", baud: int = 9600
+        self, resource: str, *, timeout: float = TIMEOUT, library: str = "@py", baud: int = 9600
     ) -> None:
         self._scpi = scpi = Scpi(resource, "E3631A", timeout=timeout, library=library, baud=baud)
         self.identity = scpi.identity
         with scpi.closing_on_failure():
             # A reset leaves the limits at their highest, and all three outputs go on together.
-            scpi.write("*RST", "APPL P6V,0,0", "APPL P25V,0,0", "APPL N25V,0,0", "OUTP:TRAC ON")
+            scpi.reset()
+            scpi.write("APPL P6V,0,0", "APPL P25V,0,0", "APPL N25V,0,0", "OUTP:TRAC ON")
 
     def configure(self, volts: float, amperes: float) -> None:
         check_number("the supply's voltage", volts, 0, MAX_VOLTS)

@@ -1,6 +1,6 @@
 """The Keysight 34401A and 34461A multimeters."""
 
-from cennkit.bench.instruments.scpi import Scpi, check_choice, check_number, setting
+from cennkit.bench.instruments.scpi import TIMEOUT, Scpi, check_choice, check_number, setting
 
 _SLOWEST_MAINS_HZ = 50
 
@@ -17,7 +17,7 @@ class Hp34401A:
         *,
         nplc: float = 1,
         range_volts: float = 10,
-        timeout: float = 3.0,
+        timeout: float = TIMEOUT,
         library: str = "@py",
         baud: int = 9600,
     ) -> None:
@@ -29,9 +29,10 @@ class Hp34401A:
         self.identity = scpi.identity
         impedance = "INP:IMP:AUTO ON" if "34401A" in self.identity else "VOLT:IMP:AUTO ON"
         with scpi.closing_on_failure():
+            scpi.reset()
             # CONF and MEAS? go back to 10 MΩ, so the first comes before this and the second never.
             configure = f"CONF:VOLT:DC {setting(range_volts)},DEF"
-            scpi.write("*RST", configure, f"VOLT:DC:NPLC {setting(nplc)}", impedance)
+            scpi.write(configure, f"VOLT:DC:NPLC {setting(nplc)}", impedance)
 
     def read_volts(self) -> float:
         return self._scpi.number("READ?")

@@ -13,8 +13,13 @@ from pyvisa.resources import MessageBasedResource, SerialInstrument, TCPIPSocket
 from cennkit.bench.instruments.protocols import Overload
 from cennkit.model.errors import DeviceError, InputError
 
+TIMEOUT = 2.0
+"""Seconds. With a command's start-up, a dead instrument is then reported within 5 s."""
+
 _NEXT_ERROR = ":SYST:ERR?"
 _QUEUE_DEPTH = 20
+_RESET_SECONDS = 15
+"""Other drivers wait up to 8 s after resetting a DS1000Z."""
 _OVERLOAD = 9.9e37
 """SCPI's infinity. Its not-a-number is a little larger."""
 _LONGEST_LINE = 1 << 16
@@ -33,7 +38,7 @@ class Scpi:
         resource: str,
         model: str,
         *,
-        timeout: float = 3.0,
+        timeout: float = TIMEOUT,
         library: str = "@py",
         baud: int = 9600,
     ) -> None:
@@ -56,6 +61,10 @@ class Scpi:
                 )
             self.write("*CLS")
 
+    def reset(self) -> None:
+        with self.allowing(_RESET_SECONDS):
+            self.write("*RST")
+
     def write(self, *commands: str) -> None:
         """Send each command in turn, and raise at the first that the instrument objects to."""
         for command in commands:
@@ -68,6 +77,15 @@ class Scpi:
                     visa.write(_NEXT_ERROR)
                 errors = self._errors(visa)
             self._raise(command, errors)
+
+    @contextmanager
+    def allowing(self, seconds: float) -> Iterator[None]:
+        """A longer timeout, for a block whose commands keep the instrument busy."""
+        usual, self.timeout = self.timeout, max(self.timeout, seconds)
+        try:
+            yield
+        finally:
+            self.timeout = usual
 
     def query(self, command: str) -> str:
         with self._talking(command) as visa:
@@ -136,6 +154,9 @@ class Scpi:
             raise DeviceError(f"{self.name} has been closed; open the bench again")
         try:
             self._visa = self._visa or self._open()
+            # Setting it configures a serial port anew.
+            if self._visa.timeout != round(1000 * self.timeout):
+                self._visa.timeout = round(1000 * self.timeout)
             yield self._visa
         except BaseException as error:
             self._drop()
@@ -169,7 +190,7 @@ class Scpi:
             visa.close()
             raise InputError(f"{self.name!r} takes no SCPI; write one like GPIB0::5::INSTR")
         self._visa = visa
-        visa.timeout = 1000 * self.timeout
+        visa.timeout = round(1000 * self.timeout)
         visa.read_termination = visa.write_termination = "\n"
         if isinstance(visa, SerialInstrument):
             visa.baud_rate, visa.stop_bits = self._baud, StopBits.two
