@@ -21,7 +21,7 @@ def connect(
     compare: bool = False,
     **die_options: Any,
 ) -> GmcDevice:
-    """A board of `make_die(**die_options)`, by default just large enough for each image.
+    """A board of `make_die(**die_options)`, by default a profile's or just enough for each image.
 
     `vcd` is a waveform file to write, and `record` a recording of the link. With `compare`, a
     result that differs from the ideal one raises.

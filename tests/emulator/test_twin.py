@@ -5,11 +5,13 @@ import json
 import numpy as np
 import pytest
 
+import cennkit
 from cennkit.gmc.chip_file import load_chip
 from cennkit.gmc.profile import DieProfile
 from cennkit.model.errors import InputError
 from cennkit.model.size import Size
 from cennkit_emulator.gmc import Board, make_die, true_profile
+from tests import oracles
 from tests.emulator.rig import ODD_CHIP, settled, state_after
 
 
@@ -75,3 +77,11 @@ def test_a_bad_profile_names_the_key(change, complaint, tmp_path):
     path.write_text(json.dumps(json.loads(path.read_text()) | change))
     with pytest.raises(InputError, match=f"die.json: .*{complaint}"):
         DieProfile.load(path)
+
+
+def test_a_twin_runs_a_larger_image_in_windows_as_its_board_does():
+    image = oracles.noise((8, 7), np.random.default_rng(1), 0.5)
+    with cennkit.connect("gmc", profile=true_profile(make_die(), (2, 2))) as twin:
+        result = twin.run(cennkit.load_template("hole-filling"), image)
+    assert result.details["chips"] == "2x2"
+    assert np.array_equal(result.output > 0, oracles.expected("hole-filling", image))

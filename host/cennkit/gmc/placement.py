@@ -44,11 +44,15 @@ def place(
     exact: bool = False,
     min_robustness: Fraction | float | str | None = None,
 ) -> Placement:
-    """Without `chips`, the board is just large enough. A `profile`'s dead groups are avoided."""
+    """A `profile`'s dead groups are avoided. Without `chips`, the board is the one that the profile
+    was measured on, or else just large enough.
+    """
     program, u, x0 = compile_for_run(
         job, image, state, chip, exact=exact, min_robustness=min_robustness
     )
     needed = cells_needed(program, u.shape)
+    if chips is None and profile:
+        chips = profile.chips
     if chips is None:
         if max(u.shape) > max(MAX_CELLS):
             raise InputError(
