@@ -1,7 +1,5 @@
 """`learn` and `classify`, judged on images that they have not seen."""
 
-import json
-from contextlib import contextmanager
 from fractions import Fraction
 
 import numpy as np
@@ -13,10 +11,9 @@ import cennkit
 from cennkit import InputError, NoResult
 from cennkit.design import classify, learn, noisy_digits
 from cennkit.design.search.digits import digits
-from cennkit.model.progress import show_progress
 from tests import oracles
+from tests.cluster import cluster  # noqa: F401
 from tests.design import thesis
-from tests.emulator.test_cluster import dask  # noqa: F401
 
 SEARCHES = {
     "shadow": ("A=[0 a b] z=z", "input", (0.1, 0.2, 0.3), 15 / 49),
@@ -138,24 +135,9 @@ def test_bad_examples_are_refused(pairs, options, message):
         learn(pairs, **options)
 
 
-def test_the_result_is_the_same_on_any_workers_and_survives_losing_one(dask, tmp_path):  # noqa: F811
-    from distributed import Client
-
-    file = tmp_path / "scheduler.json"
-    dask("scheduler", "--port", "0", "--scheduler-file", file)
-    with Client(scheduler_file=str(file), timeout=120, set_as_default=False) as client:
-        address = json.loads(file.read_text())["address"]
-        options = ["--no-nanny", "--nthreads", "1", "--local-directory", tmp_path]
-        doomed, _ = (dask("worker", address, *options) for _ in range(2))
-        client.wait_for_workers(2, timeout=120)
-
-    @contextmanager
-    def kill_at_first_answer(label, total):
-        yield lambda amount: doomed.kill()
-
-    with show_progress(kill_at_first_answer):
-        remote = search("shadow", method="average", islands=12, scheduler=address)
-    assert doomed.wait(10) is not None
+def test_the_result_is_the_same_on_any_workers_and_survives_losing_one(cluster):  # noqa: F811
+    with cluster.losing_a_worker():
+        remote = search("shadow", method="average", islands=12, scheduler=cluster.address)
     for jobs in (1, 3):
         assert vars(search("shadow", method="average", islands=12, jobs=jobs)) == vars(remote)
 
