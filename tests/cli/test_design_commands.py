@@ -172,3 +172,15 @@ def test_classify_reads_a_folder_for_each_class(cli):
     assert "held out  6       100.0%" in result.stdout
     assert cennkit.load_template("out.toml").state == 0
     assert "holds no folders" in cli("classify", "set/left").stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['function = "c & n"', 'rules = [{ u = "#", next = "black" }]', "A = 2\nB = [1, 2, 1]\nz = 1"],
+)
+def test_design_never_writes_over_its_task(cli, tmp_path, text):
+    (tmp_path / "task.toml").write_text(text)
+    result = cli("design", "task.toml", "-o", "./task.toml")
+    assert result.exit_code == 2
+    assert "the task itself" in result.stderr
+    assert (tmp_path / "task.toml").read_text() == text

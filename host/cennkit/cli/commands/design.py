@@ -1,5 +1,5 @@
+import os
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import click
@@ -54,9 +54,9 @@ def command(
     from cennkit.library.summary import describe, summarise
 
     job: Any
+    if output and os.path.realpath(output) == os.path.realpath(task):
+        raise cennkit.InputError(f"{output} is the task itself; give -o another name")
     if is_task_file(task):
-        if output and Path(output).resolve() == Path(task).resolve():
-            raise cennkit.InputError(f"{output} is the task itself; give -o another name")
         job = load_task(task)
         job = job if state is None else replace(job, state=state_of(state))
         job = job if boundary is None else replace(job, boundary=boundary)
