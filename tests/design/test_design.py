@@ -278,6 +278,8 @@ def test_parity_conflicts_in_four_neighbourhoods(cells):
             "come to rest",
         ),
         (Template(B=np.ones((3, 3)) / 9), {}, "grey"),
+        (Template(A=2, z=-0.4, state="input"), {}, "level of its own"),
+        (Template(A=2, B=-2, z=1), {}, "level of its own"),
         (Template(A=2, B=np.ones((5, 5))), {}, "5x5"),
         (Template(A=2, z=np.ones((2, 2))), {}, "cell to cell"),
         (Template(A=[1, 2, 1], B=1, state=0), {}, "starts from grey"),
@@ -321,6 +323,13 @@ def test_what_a_design_takes_for_granted_is_noted():
     assert any("state is white wherever the input is" in note for note in notes)
     assert any("thresholds" in note for note in notes)
     assert "no rule covers 1 " in design(RuleTask((Rule("black", u="#"),))).template.notes[0]
+
+
+def test_a_template_of_one_pixel_is_designed_where_it_cuts_at_mid_grey():
+    ramp = np.linspace(-1, 1, 50)[None]
+    for template in (Template(A=1, B=-2), Template(A=2, B=-2, z=1, binary=True)):
+        output = cennkit.connect("ideal").run(design(template).template, ramp).output
+        assert np.array_equal(output, -np.sign(ramp))
 
 
 def test_a_zero_boundary_adds_rules_that_the_design_obeys():

@@ -18,6 +18,7 @@ from cennkit.design.rules import (
     CENTRE,
     CONTROL,
     COUPLING,
+    INPUT_CENTRE,
     Pairs,
     Rules,
     all_situations,
@@ -30,6 +31,8 @@ from cennkit.model.errors import InputError, NotRealisable, NotSettled
 from cennkit.model.function import BooleanFunction
 from cennkit.model.image import Floats, Mask, is_bipolar
 from cennkit.model.template import Template, Weights
+from cennkit.solver.network import Network
+from cennkit.solver.uncoupled import closed_form
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +76,7 @@ class Task:
             behaviour = _behaviour(job, also)
             rules, start, state, original = behaviour.rules[0], behaviour.start, job.state, job
             if not job.binary:
+                _refuse_grey_level(job)
                 notes.append("the design is for black-and-white images, so it thresholds them")
         else:
             raise InputError(f"{job.name or 'this'} is a program; give a task or one template")
@@ -187,6 +191,25 @@ def _behaviour(template: Template, also: Mask) -> Behaviour:
         return Behaviour.of(template, usual_start(template), also)
     except NotRealisable as error:
         raise NotRealisable(f"the template has no local rules to design from: {error}") from None
+
+
+def _refuse_grey_level(template: Template) -> None:
+    """All that a template of one pixel does is to choose a level, which rules cannot hold."""
+    pictured = isinstance(template.state, np.ndarray) or template.state == "image"
+    if pictured or np.delete(template.vector, [CENTRE, INPUT_CENTRE, BIAS]).any():
+        return
+    ramp = np.linspace(-1, 1, 256)[None]
+    grey, binary = (
+        closed_form(Network.of(template, u), x0)
+        for u, x0 in map(template.prepare, (ramp, np.sign(ramp)))
+    )
+    assert grey is not None
+    assert binary is not None
+    if (grey * binary < 0).any():
+        raise NotRealisable(
+            "the template cuts a grey image at a level of its own, which a design from "
+            "black-and-white rules would lose; give --threshold to design for mid-grey"
+        )
 
 
 def _function_rules(function: BooleanFunction, also: Mask) -> Rules:
