@@ -225,6 +225,22 @@ def test_the_sensitivities_of_connectivity():
     assert sum(map(abs, found.values())) == pytest.approx(13.25, abs=0.05)
 
 
+def test_an_entry_that_slows_some_cell_either_way_has_a_sensitivity():
+    """The slowest cells have w = ±1 and take ln(1 + 1/|w|), and any entry can weaken one."""
+    found = analyze(Template(A=2, B=[1, 1, 1])).sensitivity
+    assert [found[name] for name in ("B.w", "B.c", "B.e")] == pytest.approx(
+        [0.5 / np.log(2)] * 3, abs=1e-3
+    )
+
+
+def test_waves_that_tie_for_last_do_not_halve_each_others_sensitivity():
+    both_ways = row(1, 2, 1, 2)
+    tied = analyze(both_ways, np.arange(21)[None] == 10).sensitivity
+    alone = analyze(both_ways, np.arange(11)[None] == 0).sensitivity
+    assert tied["A.w"] == pytest.approx(tied["A.e"], abs=0.01)
+    assert abs(tied["A.w"]) == pytest.approx(max(abs(alone["A.w"]), abs(alone["A.e"])), abs=0.02)
+
+
 def test_the_sensitivities_and_slowest_corner_of_the_component_detector():
     figures = on_a_line(thesis.components(1), 40, error=0.08)
     assert figures.sensitivity == pytest.approx({"A.w": -0.39, "A.c": 1.75, "A.e": -1.02}, abs=0.01)

@@ -33,6 +33,8 @@ _BUDGET = 100_000_000
 _STIFFEST = 300
 _FINEST = 24
 _TAU_DRAWS = 16
+_KINK = 0.1
+"""Sensitivities on the two sides that differ by more are not those of a smooth curve."""
 _TOO_LARGE = "it would take too long on an image of this size; crop the image"
 
 
@@ -110,7 +112,10 @@ class Transients:
         return float(self.cases.run(vectors, corners.limit, fineness=fineness).settling_time.max())
 
     def sensitivity(self, nudge: float) -> dict[str, float]:
-        """S = (w/T)·∂T/∂w for each non-zero entry w, from changes by the share `nudge`."""
+        """S = (w/T)·∂T/∂w for each non-zero entry w, from changes by the share `nudge`.
+
+        Where cells tie for last, T has a kink, and S is the slope on the side that slows it more.
+        """
         (case, run), entries = self._slowest, self.vector.shape[-1]
         self._binary_outputs()
         used = np.flatnonzero(used_entries(self.vector))
@@ -120,19 +125,26 @@ class Transients:
             raise NoResult(_TOO_LARGE)
         step = default_step(case.network(self.vector)) / self._fineness(2 * len(used) * run.work)
 
+        # Images can tie too, and those with a formula cost nothing to time.
+        timings = list(zip(self.cases, self.runs, strict=True)) if self.exact else [(case, run)]
+
         def timed(name: str, vector: Weights) -> float:
             with suppress(NotSettled):
-                nudged = Run.of(vector, case, step, 2 * run.time + 1)
-                if np.array_equal(nudged.output, run.output):
-                    return nudged.time
+                runs = [(Run.of(vector, c, step, 2 * run.time + 1), old) for c, old in timings]
+                if all(np.array_equal(new.output, old.output) for new, old in runs):
+                    return max(new.time for new, _ in runs)
             raise NoResult(f"the least change in {name} changes the output, or stalls it")
 
-        found = {}
+        found, usual = {}, timed("the step", self.vector)
         with progress("sensitivity", len(used)) as advance:
             for entry in used.tolist():
                 name, change = _name(entry, entries), nudge * np.eye(entries)[entry]
                 more, less = (timed(name, self.vector * (1 + c)) for c in (change, -change))
-                found[name] = (more - less) / (nudge * (more + less))
+                above, below = (more - usual) / (nudge * usual), (usual - less) / (nudge * usual)
+                if above - below > _KINK * max(1, abs(above)):
+                    found[name] = above if above >= -below - _KINK / 100 else below
+                else:
+                    found[name] = (above + below) / 2
                 advance(1)
         return found
 
