@@ -1,7 +1,5 @@
 """The `cnnum` backend. A run with no proved bound is held against `ideal`."""
 
-import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,16 +14,16 @@ from cennkit.cnnum.machine import Machine, load_machine
 from cennkit.cnnum.program import MAX_STEPS, Program
 from cennkit.cnnum.pwl.compiler import bound_on
 from cennkit.model.backend import Backend, Job, Result
-from cennkit.model.errors import InputError, NotRealisable
+from cennkit.model.errors import InputError
 from cennkit.model.image import Floats, check_shape, is_bipolar
 from cennkit.model.size import Size
 from cennkit.model.state import StateLike
 from cennkit.model.template import Template
 from cennkit.solver.network import Network
-from cennkit.solver.settling import TOLERANCE
 from cennkit.storage.text import PathName
 from cennkit_emulator.cnnum.array import CellArray, Die
 from cennkit_emulator.cnnum.sheet import MAX_ROWS, ContactSheet
+from cennkit_emulator.cnnum.verdict import doubt_of, judge
 from cennkit_emulator.cnnum.windows import (
     Images,
     local_windows,
@@ -33,9 +31,6 @@ from cennkit_emulator.cnnum.windows import (
     run_to_fixed_point,
     too_large,
 )
-
-MAX_ANALOG_ERROR = 0.25
-"""A grey result further than this from the ideal one is another picture, and is refused."""
 
 
 def connect(
@@ -157,7 +152,11 @@ class UniversalMachine(Backend):
             return Result(output, details=runs.details | errors), runs
         if ideal is None:
             ideal = Ideal().run(program if isinstance(job, Program) else job, image, state=state)
-        return _judge(runs, output, ideal, exact), runs
+        doubt = None
+        if isinstance(job, Template) and not np.array_equal(output, ideal.output):
+            doubt = doubt_of(job, image, ideal, self._die)
+        chip = Result(output, details=runs.details)
+        return judge(assembly, self._die, chip, ideal, doubt, exact), runs
 
     def _fits(self, image: Floats) -> bool:
         return bool(np.all(np.less_equal(image.shape, self.size)))
@@ -186,42 +185,3 @@ class UniversalMachine(Backend):
                 raise too_large(Size(*u.shape), self.size, "the result is grey")
             template = template.replace(state="image")
         return template_program(template, logic, freeze=spreading), images, ideal, spreading
-
-
-def _judge(runs: _Runs, output: Floats, ideal: Result, exact: bool) -> Result:
-    """The result with its error stated, unless it is not what `ideal` gives."""
-    program = runs.assembly.program
-    distance = np.abs(output - ideal.output)
-    notes = list(ideal.notes)
-    if program.bound:
-        notes.append(
-            "the program's bound does not apply: it was compiled for another machine or a "
-            "smaller mismatch, or has been edited; compile it again with `cennkit pwl`"
-        )
-    if scales := sorted({coded.scale for coded in runs.assembly.coded.values()} - {1}):
-        factors = ", ".join(f"{scale:.4g}" for scale in scales)
-        notes.append(f"drives were scaled by {factors} to fit the codes; the function is the same")
-    if fault := _fault(distance, runs.counts, ideal.details.get("counts", {})):
-        if not exact:
-            storage = runs.die.machine.storage_error(runs.die.mismatch)
-            analog = f" and its analog error of {storage:.2g}" if program.analog else ""
-            raise NotRealisable(
-                f"{fault}: the result turns on differences finer than the machine's codes{analog}; "
-                "widen the margins, or see the chip's image with --exact and values that have codes"
-            )
-        notes.append(fault)
-    error = float(distance.max())
-    if program.output in program.analog:
-        coupled = any(template.coupled for template in program.templates.values())
-        error = math.ceil((error + TOLERANCE * coupled) * 1e6 + 1) / 1e6
-    return Result(output, None, runs.details | {"analog_error": error}, tuple(notes))
-
-
-def _fault(distance: Floats, counts: Mapping[str, int], expected: Mapping[str, int]) -> str:
-    if (wrong := np.argwhere(distance > MAX_ANALOG_ERROR)).size:
-        row, col = wrong[0]
-        return (
-            f"{len(wrong)} of {distance.size} pixels are not as on ideal, "
-            f"the first at row {row}, column {col}"
-        )
-    return f"the counts are {counts}, but {expected} on ideal" if counts != expected else ""

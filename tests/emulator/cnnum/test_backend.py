@@ -113,12 +113,36 @@ def test_any_template_gives_what_ideal_gives_or_is_refused(seed, step, coupled):
     assert error <= result.details["analog_error"] < 0.26
 
 
-def test_a_threshold_within_the_analog_error_is_refused_unless_exact():
-    template = Template(A=2, z=-0.25, state="input")
+@pytest.mark.parametrize(
+    ("template", "weights", "level"),
+    [
+        (cennkit.load_template("threshold"), CENTRE, 0.4),
+        (Template(A=2, B=CROSS / 4, z=-0.3), CROSS / 4, 0.3),
+    ],
+)
+def test_a_comparator_errs_only_within_the_stated_error_of_its_level(template, weights, level):
+    image = grey((70, 90))
+    result = run(template, image)
+    excess = ndimage.correlate(image, weights, mode="constant", cval=-1) - level
+    flipped = (result.output > 0) != (excess > 0)
+    assert result.details["borderline_pixels"] == flipped.sum() > 0
+    assert np.abs(excess[flipped]).max() <= result.details["input_error"] == 1.5 * 2**-7
+    assert result.details["analog_error"] == 2
+    assert result.notes[-1].startswith(f"{flipped.sum()} of 6300 pixels")
+
+
+def test_a_comparator_whose_codes_miss_its_level_is_refused(tmp_path):
+    (tmp_path / "coarse.toml").write_text("code_bits = 4\nweight_step = 1\nbias_step = 1")
+    with pytest.raises(NotRealisable, match="not as on ideal"):
+        run(Template(A=2, z=-0.46, state="input"), grey((40, 40)), machine=tmp_path / "coarse.toml")
+
+
+def test_a_programs_threshold_within_the_analog_error_is_refused_unless_exact():
+    program = parse_program("analog a\nlogic m\na = load input\nm = threshold a > 0.25\noutput m")
     image = np.tile([0.2499, 0.2501], (8, 4))
     with pytest.raises(NotRealisable, match="of 64 pixels are not as on ideal.*analog error"):
-        run(template, image)
-    result = run(template, image, exact=True)
+        run(program, image)
+    result = run(program, image, exact=True)
     wrong = np.count_nonzero((result.output > 0) != (image > 0.25))
     assert result.notes[-1].startswith(f"{wrong} of 64 pixels")
 

@@ -1,0 +1,99 @@
+"""Holding the array's image against that of `ideal`."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cennkit.cnnum.assembler import Assembly
+from cennkit.cnnum.jobs import bias_parts
+from cennkit.model.backend import Result
+from cennkit.model.errors import NotRealisable
+from cennkit.model.image import Mask, is_bipolar
+from cennkit.model.template import Template
+from cennkit.solver.network import Network
+from cennkit.solver.settling import TOLERANCE
+from cennkit.solver.uncoupled import closed_form
+from cennkit_emulator.cnnum.array import Die
+
+MAX_ANALOG_ERROR = 0.25
+"""A grey result further than this from the ideal one is another picture, and is refused."""
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """The `pixels` that `ideal` too gives either colour, if grey images are off by `error`."""
+
+    pixels: Mask
+    error: float
+
+
+def doubt_of(template: Template, image: ArrayLike, ideal: Result, die: Die) -> Doubt | None:
+    """None unless the template is a comparator: uncoupled, from grey to black and white.
+
+    Such a cell's output rises with its bias and its state, so two runs bracket all others.
+    """
+    if template.coupled or not is_bipolar(ideal.output):
+        return None
+    u, x0 = template.prepare(image)
+    grey_state = not (isinstance(template.state, float) or is_bipolar(x0))
+    gain = np.abs(template.B).sum() * (not is_bipolar(u)) + bias_parts(template)[1]
+    error = die.machine.storage_error(die.mismatch) + die.machine.storage_step / 2
+    if not (gain or grey_state) or error > MAX_ANALOG_ERROR:
+        return None
+    network = Network.of(template, u)
+    low, high = (
+        closed_form(replace(network, bias=network.bias + gain * shift), x0 + grey_state * shift)
+        for shift in (-error, error)
+    )
+    return Doubt(np.asarray(low != high), error)
+
+
+def judge(
+    assembly: Assembly, die: Die, chip: Result, ideal: Result, doubt: Doubt | None, exact: bool
+) -> Result:
+    """The chip's result with its error stated, unless it is not what `ideal` gives."""
+    program, details, notes = assembly.program, dict(chip.details), list(ideal.notes)
+    if program.bound:
+        notes.append(
+            "the program's bound does not apply: it was compiled for another machine or a "
+            "smaller mismatch, or has been edited; compile it again with `cennkit pwl`"
+        )
+    if scales := sorted({coded.scale for coded in assembly.coded.values()} - {1}):
+        factors = ", ".join(f"{scale:.4g}" for scale in scales)
+        notes.append(f"drives were scaled by {factors} to fit the codes; the function is the same")
+    distance = np.abs(chip.output - ideal.output)
+    wrong = distance > MAX_ANALOG_ERROR
+    if doubt and (flipped := int((wrong & doubt.pixels).sum())):
+        wrong &= ~doubt.pixels
+        details |= {"input_error": doubt.error, "borderline_pixels": flipped}
+        notes.append(
+            f"{flipped} of {wrong.size} pixels have the other colour on ideal, as their grey "
+            f"inputs lie within the analog error, {doubt.error:.2g}, of the template's level"
+        )
+    if fault := _fault(wrong, details.get("counts", {}), ideal.details.get("counts", {})):
+        if not exact:
+            storage = die.machine.storage_error(die.mismatch)
+            analog = f" and its analog error of {storage:.2g}" if program.analog else ""
+            raise NotRealisable(
+                f"{fault}: the result turns on differences finer than the machine's codes{analog}; "
+                "widen the margins, or see the chip's image with --exact and values that have codes"
+            )
+        notes.append(fault)
+    error = float(distance.max())
+    if program.output in program.analog:
+        coupled = any(template.coupled for template in program.templates.values())
+        error = math.ceil((error + TOLERANCE * coupled) * 1e6 + 1) / 1e6
+    return Result(chip.output, None, details | {"analog_error": error}, tuple(notes))
+
+
+def _fault(wrong: Mask, counts: Mapping[str, int], expected: Mapping[str, int]) -> str:
+    if wrong.any():
+        row, col = np.unravel_index(wrong.argmax(), wrong.shape)
+        return (
+            f"{wrong.sum()} of {wrong.size} pixels are not as on ideal, "
+            f"the first at row {row}, column {col}"
+        )
+    return f"the counts are {counts}, but {expected} on ideal" if counts != expected else ""
