@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cennkit.gmc.chip import Chip
 from cennkit.gmc.chip_file import load_chip
-from cennkit.gmc.controller import CLOCK_HZ
+from cennkit.gmc.controller import CLOCK_HZ, check_clock
 from cennkit.gmc.link.protocol import BAUD
 from cennkit.gmc.placement import check_board_size
 from cennkit.model.errors import CheckFailed, DeviceError, InputError
@@ -48,8 +48,7 @@ def plan_build(
     """Check the options of a build."""
     described, size = load_chip(chip), Size.parse(chips)
     check_board_size(described, size)
-    if not 1e5 <= clock_hz <= 1e9:
-        raise InputError(f"the clock is {clock_hz:g} Hz; give from 1e5 to 1e9, such as 12e6")
+    check_clock(clock_hz)
     if not 300 <= baud <= clock_hz / _MIN_DIVISOR:
         raise InputError(
             f"at a clock of {clock_hz:g} Hz, give from 300 to {clock_hz // _MIN_DIVISOR:.0f} baud, "

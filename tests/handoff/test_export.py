@@ -184,3 +184,8 @@ def test_export_does_not_replace_its_own_program(cli):
 def test_export_decodes_under_any_name(cli, kind, name):
     cli("export", "connected-components", "--chips", "1x1", "--format", kind, "-o", name)
     assert "A=[2 3 -2] B=0 z=0  all" in cli("decode", name).stdout
+
+
+def test_clock_typed_in_megahertz_is_refused(cli):
+    done = cli("export", "edges", "--chips", "1x1", "--clock", "48", "-o", "p.h")
+    assert (done.exit_code, "such as 12e6" in done.stderr) == (2, True)

@@ -12,7 +12,7 @@ import tomli_w
 from cennkit.backends.registry import check_options
 from cennkit.gmc.chip import Chip
 from cennkit.gmc.chip_file import load_chip
-from cennkit.gmc.controller import CLOCK_HZ, Timing
+from cennkit.gmc.controller import CLOCK_HZ, Timing, check_clock
 from cennkit.gmc.link.transport import LATENCY
 from cennkit.gmc.pins import Pin
 from cennkit.model.errors import InputError
@@ -64,8 +64,7 @@ class VirtualBench:
         **die: Any,
     ) -> None:
         check_options(make_die, die, "a virtual bench")
-        if not 1e5 <= clock_hz <= 1e9:
-            raise InputError(f"the clock is {clock_hz:g} Hz; give from 1e5 to 1e9, such as 12e6")
+        check_clock(clock_hz)
         made = make_die(**die)
         size = Size.parse(chips or (made.profile.chips if made.profile else DEFAULT_CHIPS))
         self._amperes = _current_limit(made.chip, size) if instruments else None

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, Strict, StringConstrain
 
 from cennkit.gmc.chip import Chip
 from cennkit.gmc.chip_file import build_chip, load_chip
+from cennkit.gmc.controller import check_clock
 from cennkit.gmc.link.protocol import BAUD
 from cennkit.gmc.link.transport import LATENCY
 from cennkit.model.errors import InputError
@@ -59,6 +60,9 @@ def load_bench(path: PathName) -> BenchFile:
     text = read_text(path)
     with naming(path):
         bench = validate(BenchFile, parse_toml(text))
+        if bench.clock_hz:
+            with naming("clock_hz"):
+                check_clock(bench.clock_hz)
         with naming("chip"):
             return bench.model_copy(update={"chip": _chip(bench.chip, Path(path).parent)})
 

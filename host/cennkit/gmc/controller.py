@@ -4,11 +4,17 @@ from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 from cennkit.gmc.pins import Bits, Chain
-from cennkit.model.errors import DeviceError
+from cennkit.model.errors import DeviceError, InputError
 from cennkit.model.size import Size
 
 CLOCK_HZ = 12e6
 """The clock of our own controller, unless it is built for another."""
+
+
+def check_clock(clock_hz: float) -> None:
+    """A frequency typed in MHz would make every phase a single cycle."""
+    if not 1e3 <= clock_hz <= 1e9:
+        raise InputError(f"the clock is {clock_hz:g} Hz; give from 1e3 to 1e9, such as 12e6")
 
 
 class BoardRestarted(DeviceError):

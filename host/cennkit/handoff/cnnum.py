@@ -67,6 +67,7 @@ def cnnum_bundle(assembly: Assembly) -> Bundle:
         {f"op_{name}": index for index, name in enumerate(_OPERATIONS)},
         {
             "name": assembly.program.name,
+            "description": assembly.program.description,
             "listing": [step["text"] for step in summary["instructions"]],
             "counters": counters,
             "machine": summary["machine"],

@@ -1,6 +1,5 @@
 """Writing a program for firmware that has no Python. docs/export.md describes the files."""
 
-import math
 from fractions import Fraction
 from pathlib import Path
 
@@ -8,7 +7,7 @@ from cennkit import cnnum
 from cennkit.backends.registry import check_options
 from cennkit.gmc.chip import Chip
 from cennkit.gmc.compiler.front import compile
-from cennkit.gmc.controller import CLOCK_HZ
+from cennkit.gmc.controller import CLOCK_HZ, check_clock
 from cennkit.gmc.placement import check_board_size
 from cennkit.gmc.profile import DieProfile
 from cennkit.handoff.bundle import WRITERS, Bundle
@@ -54,8 +53,7 @@ def export(
         bundle = cnnum_bundle(cnnum.assemble(cnnum.as_program(job, machine), machine, exact=exact))
     else:
         clock_hz = CLOCK_HZ if clock_hz is None else clock_hz
-        if not 1 <= clock_hz < math.inf:
-            raise InputError(f"the clock is {clock_hz:g} Hz; give its frequency, such as 12e6")
+        check_clock(clock_hz)
         if chips is None:
             raise InputError("the bits depend on the board; give its size, as in --chips 2x2")
         program = compile(job, chip, exact=exact, min_robustness=min_robustness, profile=profile)
