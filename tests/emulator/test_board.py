@@ -292,3 +292,9 @@ def test_a_waveform_that_cannot_be_written_is_refused_at_once(tmp_path):
     with pytest.raises(InputError, match="cannot write"):
         Board(make_die(), Size(1, 1), vcd=tmp_path / "nowhere" / "run.vcd")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_waveform_does_not_replace_the_image(cli, tmp_path):
+    (image := tmp_path / "in.txt").write_text("#.\n.#\n")
+    done = cli("run", "edges", image, "-o", "out.txt", "--on", "gmc", "--vcd", image)
+    assert (done.exit_code, image.read_text()) == (2, "#.\n.#\n")

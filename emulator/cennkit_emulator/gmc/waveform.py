@@ -1,6 +1,7 @@
 """A board's pins and analog states in one VCD file."""
 
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,8 @@ class Waveform:
                 f"a waveform of {core.cells} cells would be too large to view; "
                 f"use a smaller image or board, of at most {MAX_CELLS} cells"
             )
+        if Path(path).suffix.lower() != ".vcd" and Path(path).is_file():
+            raise InputError(f"the waveform would replace {path}; give a name that ends in .vcd")
         self._core, self._edge = core, 1
         chip = core.die.chip
         self._stride = max(1, round(chip.analog.tau_seconds * core.clock_hz / _POINTS_A_TAU))
