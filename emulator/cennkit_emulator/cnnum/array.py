@@ -14,6 +14,7 @@ from cennkit.cnnum.machine import Machine
 from cennkit.model.errors import NotRealisable
 from cennkit.model.image import Floats, Mask
 from cennkit.solver.final import final_output
+from cennkit.solver.grid import default_step
 from cennkit.solver.network import Network
 from cennkit.solver.stepper import Stepper
 
@@ -72,13 +73,15 @@ class CellArray(Interpreter):
         network = Network.of(coded.template, u.astype(np.float64), frozen=frozen)
         if step.bias:
             network = replace(network, bias=network.bias + self.bias_map(step))
-        if coded.one_way_only and not moves_one_way(network, x0):
+        one_way = (coded.template.coupled or coded.one_way_only) and moves_one_way(network, x0)
+        if coded.one_way_only and not one_way:
             raise NotRealisable(
                 "the template must be scaled to fit the machine's codes, which is safe only from "
                 "a black and white state whose cells change one way; choose weights that have codes"
             )
         if coded.template.coupled:
-            stepper = Stepper(network, x0)
+            # Where no timing can change the image, one run will do for an estimate of the time.
+            stepper = Stepper(network, x0, step=default_step(network) if one_way else None)
             self._analog_time += stepper.settle()
             return stepper.output
         # A lone cell is given the time to cross its whole swing to within one step of storage.

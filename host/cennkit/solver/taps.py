@@ -19,11 +19,12 @@ CENTRE = (0, 0)
 
 def taps_of(matrix: NDArray[Any]) -> Taps:
     """The entries of a (k, k, ...) matrix that are not zero everywhere."""
-    width = len(matrix)
+    radius = len(matrix) // 2
+    used = matrix if matrix.ndim == 2 else matrix.any(axis=tuple(range(2, matrix.ndim)))
+    rows, columns = used.nonzero()
     return {
-        (row - width // 2, column - width // 2): matrix[row, column]
-        for row, column in np.ndindex(width, width)
-        if matrix[row, column].any()
+        (row - radius, column - radius): matrix[row, column]
+        for row, column in zip(rows.tolist(), columns.tolist(), strict=True)
     }
 
 
