@@ -15,7 +15,7 @@ KIND = 2
 _OPERATIONS = ("load", "run", "copy", "logic", "count", "if", "while", "repeat", "else", "end")
 _BOUNDARIES = ("fixed", "zero-flux", "periodic")
 _MEMORIES = ("target", "input", "state", "bias", "freeze", "a", "b")
-_COLUMNS = ("operation", *_MEMORIES, "slot", "state_level", "bias_code")
+_COLUMNS: tuple[str, ...] = ("operation", *_MEMORIES, "slot", "state_level", "bias_code")
 _COLUMNS += ("boundary", "boundary_level", "argument", "partner")
 
 

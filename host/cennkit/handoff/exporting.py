@@ -4,7 +4,6 @@ from fractions import Fraction
 from pathlib import Path
 
 from cennkit import cnnum
-from cennkit.backends.registry import check_options
 from cennkit.gmc.chip import Chip
 from cennkit.gmc.compiler.front import compile
 from cennkit.gmc.controller import CLOCK_HZ, check_clock
@@ -45,10 +44,12 @@ def export(
     if format not in WRITERS:
         raise InputError(f"cannot tell the format of {path}; give --format {'|'.join(WRITERS)}")
     if machine is not None or isinstance(job, cnnum.Program):
-        for_gmc = {"chips": chips, "size": size, "clock": clock_hz, "chip": chip}
-        for_gmc |= {"min_robustness": min_robustness, "profile": profile}
-        given = {name: value for name, value in for_gmc.items() if value is not None}
-        check_options(lambda: None, given, "a program for the CNN Universal Machine")
+        for_gmc: dict[str, object] = {"chips": chips, "size": size, "clock": clock_hz, "chip": chip}
+        for_gmc |= {"min-robustness": min_robustness, "profile": profile}
+        if given := [name for name, value in for_gmc.items() if value is not None]:
+            raise InputError(
+                f"the option {given[0]!r} does not apply to the CNN Universal Machine; leave it out"
+            )
         machine = machine or "cnnum"
         bundle = cnnum_bundle(cnnum.assemble(cnnum.as_program(job, machine), machine, exact=exact))
     else:
