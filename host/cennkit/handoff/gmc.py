@@ -140,7 +140,7 @@ def _level_bits(layout: Layout) -> np.ndarray:
 
 
 def _offsets(layout: Layout) -> np.ndarray:
-    offsets: dict[str, np.ndarray] = {}
+    offsets: dict[str | None, np.ndarray] = {}
     before = 0
     for chain, fields in layout.chip.chains.items():
         offsets |= {f.register: before + layout.word_starts(chain) + f.start for f in fields}
