@@ -106,3 +106,8 @@ def test_error_names_the_file_and_key(tmp_path, line, key):
     (tmp_path / "mine.toml").write_text(f"base = 'gmc'\n{line}\n")
     with pytest.raises(InputError, match=f"mine.toml: {key}"):
         load_chip(tmp_path / "mine.toml")
+
+
+def test_description_loads_whatever_its_file_is_called(tmp_path):
+    (tmp_path / "mine (1).toml").write_text("base = 'gmc'")
+    assert load_chip(tmp_path / "mine (1).toml").name == "mine _1_"

@@ -81,6 +81,8 @@ class _Description(Schema):
     chains: _Chains
     pins: _Pins = _Pins()
     analog: Analog
+    supply_inherited: bool = False
+    """Says, where a description is stored without its `base`, that the rails came from there."""
 
 
 def load_chip(source: Chip | PathName = "gmc") -> Chip:
@@ -101,8 +103,9 @@ def _built_in(name: str) -> Chip:
 
 def _read(path: Path) -> Chip:
     text = read_text(path)
+    name = re.sub(r"^\W|[^\w .+-]", "_", path.stem)[:64]
     with naming(path):
-        return build_chip({"name": path.stem} | parse_toml(text))
+        return build_chip({"name": name} | parse_toml(text))
 
 
 def build_chip(document: Mapping[str, Any]) -> Chip:
@@ -134,6 +137,8 @@ def build_chip(document: Mapping[str, Any]) -> Chip:
     rails = {"supply_volts", "max_supply_volts"} & set(document.get("analog", ()))
     if len(rails) == 1:
         raise InputError("analog: give supply_volts and max_supply_volts together")
+    if not rails:
+        spec = spec.model_copy(update={"supply_inherited": True})
 
     low = set(spec.pins.active_low)
     return Chip(
@@ -151,7 +156,7 @@ def build_chip(document: Mapping[str, Any]) -> Chip:
         active_low=Pin(sum(Pin[name.upper()] for name in low - {"comparator"})),
         comparator_active_low="comparator" in low,
         analog=spec.analog,
-        supply_stated=bool(rails),
+        supply_stated=not spec.supply_inherited,
         description=spec.model_dump(mode="json", exclude_defaults=True),
     )
 
