@@ -67,3 +67,18 @@ def test_damaged_program_gives_only_our_errors(tmp_path):
         except CennkitError:
             refused += 1
     assert refused > 100
+
+
+@pytest.mark.parametrize("analog", ["", "[analog]\nsupply_volts = 1.8\nmax_supply_volts = 2"])
+def test_inherited_supply_is_not_taken_as_stated_once_stored(analog, tmp_path):
+    (tmp_path / "mine.toml").write_text(f"base = 'gmc'\n{analog}")
+    program = cennkit.compile(load_template("not"), tmp_path / "mine.toml")
+    cennkit.save_program(tmp_path / "p.json", program)
+    assert load_template(tmp_path / "p.json").chip.supply_stated == bool(analog)
+
+
+def test_program_never_replaces_a_template_file(tmp_path):
+    (tmp_path / "t.toml").write_text("B = -2")
+    with pytest.raises(InputError, match=r"save it as \.json"):
+        cennkit.save_program(tmp_path / "t.toml", cennkit.compile(Template(B=-2)))
+    assert (tmp_path / "t.toml").read_text() == "B = -2"

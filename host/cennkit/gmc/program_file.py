@@ -2,6 +2,7 @@
 
 import json
 from fractions import Fraction
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -21,6 +22,9 @@ from cennkit.storage.schema import Format, Schema, parse_json, validate
 from cennkit.storage.text import PathName, naming, read_text
 
 MAX_BYTES = 64 << 20
+
+_TEMPLATE_SUFFIXES = (".toml", ".tem", ".m", ".npz", ".cnn")
+"""A program under such a name could replace its own template, and would not load again."""
 
 _Pairs = list[tuple[Literal[-1, 1], float]]
 _Codes = list[list[NonNegativeInt]]
@@ -63,6 +67,8 @@ class _File(Schema):
 
 
 def save_program(path: PathName, program: Program) -> None:
+    if (suffix := Path(path).suffix.lower()) in _TEMPLATE_SUFFIXES:
+        raise InputError(f"cannot write {path}: {suffix} is another format; save it as .json")
     steps = [
         {"repeat": isinstance(step, Loop), "passes": [_pass_document(one) for one in step.passes]}
         if isinstance(step, Loop)
