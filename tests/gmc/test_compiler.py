@@ -8,6 +8,7 @@ import cennkit
 from cennkit import NotRealisable, Template, load_template
 from cennkit.gmc.chip_file import build_chip
 from cennkit.gmc.program import Loop
+from tests import oracles
 
 # Robustness of the best single pass on gmc and on gmc-wide, from a separate integer program.
 OPTIMA = {
@@ -107,6 +108,43 @@ def test_grey_output_is_refused(template):
 def test_template_that_the_chip_cannot_follow_is_refused(template, cause):
     with pytest.raises(NotRealisable, match=cause):
         cennkit.compile(template)
+
+
+@pytest.mark.parametrize(("centre", "z"), [(1.25, 0.09), (1.25, -0.08), (1.1, 0.005)])
+def test_detector_that_loses_a_pulse_only_on_a_long_row_is_refused(centre, z):
+    fading = Template(A=[1, centre, -1], z=z, state="input")
+    rows = np.random.default_rng(0).random((12, 200)) < np.linspace(0.02, 0.98, 12)[:, None]
+    counted = oracles.expected("connected-components", rows)
+    assert not np.array_equal(cennkit.connect().run(fading, rows).output > 0, counted)
+    with pytest.raises(NotRealisable, match=r"race|differs"):
+        cennkit.compile(fading)
+
+
+@pytest.mark.parametrize("at", [3, 19, 51, 59])
+def test_race_among_four_cells_of_a_large_array_is_refused(at):
+    cells = np.tile(Template(A=2).vector, (72, 72, 1))
+    cells[at, at : at + 4] = Template(A=[1.5, 2, 2]).vector
+    with pytest.raises(NotRealisable, match="race"):
+        cennkit.compile(Template.from_vector(cells, state="input"))
+
+
+@pytest.mark.parametrize("boundary", [-1, 0.5])
+def test_detectors_that_run_opposite_ways_in_two_regions_compile(boundary):
+    east, west = (Template(A=[s, 3, -s]).vector for s in (2, -2))
+    cells = np.where((np.arange(24) < 9)[:, None, None], east, west).repeat(24, axis=1)
+    template = Template.from_vector(cells, state="input", boundary=boundary)
+    image = oracles.noise((24, 24), np.random.default_rng(0))
+    on_chip, ideal = (cennkit.connect(on).run(template, image).output for on in ("gmc", "ideal"))
+    assert np.array_equal(on_chip, ideal)
+
+
+def test_bias_map_has_one_zone_for_each_behaviour():
+    # A white cell with n black neighbours has the drive 2n - 7 + z, so one is enough from z = 5.
+    z = np.random.default_rng(0).uniform(3.1, 6.9, (64, 64))
+    template = Template(A=[[0, 1, 0], [1, 4, 1], [0, 1, 0]], z=z, state="input")
+    program = cennkit.compile(template, min_robustness=0.05)
+    assert len(program.passes[0].codes) == 2
+    assert np.array_equal(program.zones == program.zones.flat[z.argmax()], z > 5)
 
 
 def test_tie_compiles_as_hold():

@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from cennkit.design.rules import ANY_STATE, BIAS, CENTRE, CONTROL, FEEDBACK, Pairs, outcome
 from cennkit.model.boundary import Boundary, pad
@@ -21,15 +22,29 @@ from cennkit.solver.certificate import certify
 from cennkit.solver.network import Network
 
 _SHAPES = {(4, 4): 96, (16, 16): 32}
+_LONG_SHAPES = {(False, True): (4, 128), (True, False): (128, 4), (True, True): (64, 64)}
+"""By the axes along which cells are coupled. A pulse can fade so slowly that only these show it."""
+_LONG_IMAGES = 8
 _CELLS_OF_A_PER_CELL_TRIAL = 20_000
+_PATCH_SIDE, _MOST_PATCHES, _IMAGES_A_PATCH = 8, 32, 64
+_ORIGINAL_TAU_ERROR = 0.1
 _ROUNDS = 48
 _TIME_PER_SIDE = 40.0
+
+_RACE = "the result depends on a race between cells, which mismatch would decide"
+
+_Part = tuple[slice, slice]
+_WHOLE: _Part = (slice(None), slice(None))
 
 
 @dataclass(frozen=True, eq=False)
 class _Cases:
-    """Images of one shape, along the first axis."""
+    """Images, along the first axis, for one `part` of an array of `shape`."""
 
+    shape: tuple[int, int]
+    part: _Part
+    original: Template
+    """Of that part alone."""
     u: Floats
     x0: Floats
     expected: Floats
@@ -41,28 +56,21 @@ class Trial:
     cases: tuple[_Cases, ...]
 
     @classmethod
-    def of(cls, original: Template, start: Pairs) -> Self:
-        """Run a 3 × 3 template ideally. Refuses one that races, oscillates or ends grey."""
+    def of(cls, original: Template, start: Pairs, zones: NDArray[np.intp] | None = None) -> Self:
+        """Run a 3 × 3 template ideally. Refuses one that races, oscillates or ends grey.
+
+        `zones` numbers the cells of a per-cell template, alike where their rules are.
+        """
         rng = np.random.default_rng(0)
-        size = original.size
-        shapes = {size: max(_CELLS_OF_A_PER_CELL_TRIAL // size.area, 4)} if size else _SHAPES
+        vector = original.vector
         cases = []
-        for shape, count in shapes.items():
-            u, x0 = _images(start, (count, *shape), rng)
-            networks = [Network.of(original, image) for image in u]
-            free = start <= ANY_STATE and not _has_hazard(original, u, x0, rng)
-            if not (
-                free or all(certify(n, x) is not None for n, x in zip(networks, x0, strict=True))
-            ):
-                raise NotRealisable(
-                    "the result depends on a race between cells, which mismatch would decide"
-                )
-            expected = _settle(networks, x0)
-            if np.isnan(expected).any():
-                raise NotRealisable("the template does not settle on some images")
-            if (np.abs(expected) < 1 - 1e-3).any():
-                raise NotRealisable("the output is grey on some images")
-            cases.append(_Cases(u, x0, np.sign(expected)))
+        for shape, part, count in _schedule(original, zones):
+            piece = original
+            if original.size:
+                piece = Template.from_vector(vector[part], boundary=original.boundary)
+            u, x0 = _images(start, (count, *(piece.size or shape)), rng)
+            expected = _timeless_output(piece, start, u, x0, rng)
+            cases.append(_Cases(shape, part, piece, u, x0, expected))
         return cls(original.boundary, tuple(cases))
 
     def confirm(
@@ -78,23 +86,90 @@ class Trial:
         They run as they are, and then with each weight and each cell's τ off by up to the errors.
         """
         rng = np.random.default_rng(1)
+        arrays = {shape: vectors(shape) for shape in {cases.shape for cases in self.cases}}
         for scale in (0, 1):
             for cases in self.cases:
-                nominal = vectors(cases.u.shape[1:])
+                nominal = arrays[cases.shape][cases.part]
                 networks = []
                 for u in cases.u:
                     errors = scale * weight_error * rng.uniform(-1, 1, nominal.shape)
-                    tau = 1 + scale * tau_error * rng.choice([-1.0, 1.0], u.shape)
+                    tau = _uneven(scale * tau_error, u.shape, rng)
                     template = Template.from_vector(nominal * (1 + errors), boundary=self.boundary)
                     networks.append(Network.of(template, u, tau=tau, swing=swing))
                 if np.array_equal(np.sign(_settle(networks, cases.x0)), cases.expected):
                     continue
                 raise NotRealisable(
-                    "the result depends on a race between cells, which mismatch would decide"
+                    _RACE
                     if scale
                     else "the result of the optimised template differs from the original's, "
                     "although their local rules are equal"
                 )
+        # What only just survives in the original on these images would be lost on larger ones.
+        for cases in self.cases:
+            networks = [
+                Network.of(cases.original, u, tau=_uneven(_ORIGINAL_TAU_ERROR, u.shape, rng))
+                for u in cases.u
+            ]
+            if not np.array_equal(np.sign(_settle(networks, cases.x0)), cases.expected):
+                raise NotRealisable(_RACE)
+
+
+def _schedule(
+    original: Template, zones: NDArray[np.intp] | None
+) -> list[tuple[tuple[int, int], _Part, int]]:
+    """The shapes of array to try, the part of each to run, and on how many images."""
+    if not (size := original.size):
+        coupled = bool(original.A[::2].any()), bool(original.A[:, ::2].any())
+        shapes = _SHAPES | {_LONG_SHAPES[coupled]: _LONG_IMAGES}
+        return [(shape, _WHOLE, count) for shape, count in shapes.items()]
+    count = max(_CELLS_OF_A_PER_CELL_TRIAL // size.area, 4)
+    patches = _patches(zones) if zones is not None and count < _IMAGES_A_PATCH else []
+    return [*((size, patch, _IMAGES_A_PATCH) for patch in patches), (size, _WHOLE, count)]
+
+
+def _patches(zones: NDArray[np.intp]) -> list[_Part]:
+    """Parts of the array that show each way in which zones meet, those of small zones first.
+
+    A few images of a large array would seldom put a race of a few cells to the test.
+    """
+    around = sliding_window_view(np.pad(zones + 1, 1), (3, 3))
+    digest = np.einsum("...ij,ij", around, np.random.default_rng(0).integers(1 << 62, size=(3, 3)))
+    _, first, kinds = np.unique(digest, return_index=True, return_inverse=True)
+    kinds = kinds.reshape(zones.shape)
+    areas = np.bincount(zones.ravel())[zones.ravel()[first]]
+    shown = np.zeros(len(first), bool)
+    patches: list[_Part] = []
+    for kind in np.argsort(areas, kind="stable"):
+        if shown[kind]:
+            continue
+        cell = np.array(np.unravel_index(first[kind], zones.shape))
+        rows, cols = (slice(max(at - _PATCH_SIDE // 2, 0), at + _PATCH_SIDE // 2) for at in cell)
+        patches.append((rows, cols))
+        shown[kinds[rows, cols][2:-2, 2:-2]] = True
+        if len(patches) == _MOST_PATCHES:
+            break
+    return patches
+
+
+def _timeless_output(
+    template: Template, start: Pairs, u: Floats, x0: Floats, rng: np.random.Generator
+) -> Floats:
+    """The template's black-and-white outputs. Refuses unless timing seems not to decide them."""
+    networks = [Network.of(template, image) for image in u]
+    free = start <= ANY_STATE and not _has_hazard(template, u, x0, rng)
+    if not (free or all(certify(n, x) is not None for n, x in zip(networks, x0, strict=True))):
+        raise NotRealisable(_RACE)
+    output = _settle(networks, x0)
+    if np.isnan(output).any():
+        raise NotRealisable("the template does not settle on some images")
+    if (np.abs(output) < 1 - 1e-3).any():
+        raise NotRealisable("the output is grey on some images")
+    return np.asarray(np.sign(output))
+
+
+def _uneven(error: float, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
+    """Time constants, each too long or too short by `error`."""
+    return 1 + error * rng.choice([-1.0, 1.0], shape)
 
 
 def _images(

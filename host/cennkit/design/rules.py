@@ -108,6 +108,36 @@ def outcomes(vector: Weights, situations: NDArray[Any]) -> NDArray[np.int8]:
     return signs.astype(np.int8)
 
 
+def distinct(vectors: Weights) -> tuple[Weights, NDArray[np.intp]]:
+    """The different vectors among per-cell ones, and which of them each cell has."""
+    flat = np.ascontiguousarray(vectors.reshape(-1, vectors.shape[-1]) + 0.0)
+    rows = flat.view(np.dtype((np.void, flat[0].nbytes)))[:, 0]
+    _, first, zones = np.unique(rows, return_index=True, return_inverse=True)
+    return flat[first], zones.reshape(vectors.shape[:-1])
+
+
+def same_rules(vectors: Weights, x0: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Group vectors that differ only in the bias, and too little for any `outcome` to differ.
+
+    That is among black and white neighbours, from ±1 or `x0`. Returns the index of one vector of
+    each group, and the group of each vector.
+    """
+    weights, family = distinct(vectors[:, :BIAS])
+    rank = np.zeros(len(vectors), np.intp)
+    families = np.split(np.argsort(family), np.bincount(family).cumsum()[:-1])
+    for shared, members in zip(weights, families, strict=True):
+        if len(members) == 1:
+            continue
+        drives = (shared[CENTRE] - 1) * np.array([-1, 1, x0])
+        for weight in np.delete(shared, CENTRE):
+            drives = np.unique([drives - weight, drives + weight])
+        edges = np.sort(np.concatenate([-drives - _TIE, -drives + _TIE]))
+        rank[members] = np.searchsorted(edges, vectors[members, BIAS])
+    groups = family * (rank.max() + 1) + rank
+    _, kept, merged = np.unique(groups, return_index=True, return_inverse=True)
+    return kept, merged
+
+
 def support_of(vector: Weights) -> Mask:
     """Zero entries stay zero, but for the self-feedback and the bias."""
     support: Mask = vector != 0

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cennkit.design.rules import BIAS
+from cennkit.model.boundary import Boundary
 from cennkit.model.errors import InputError, NotRealisable
 from cennkit.model.size import Size
 from cennkit.model.template import Weights
@@ -33,6 +34,10 @@ def zone_map(zones: Zones, shape: tuple[int, ...]) -> ZoneMap:
     return np.asarray(3 * rows[:, None] + cols)
 
 
+def is_grey(boundary: Boundary) -> bool:
+    return isinstance(boundary, float) and abs(boundary) < 1
+
+
 def fold_boundary(vectors: Weights, boundary: float) -> Weights:
     """Per-cell vectors that need no boundary: what lies outside has joined the bias."""
     rows, cols, _ = vectors.shape
@@ -43,11 +48,3 @@ def fold_boundary(vectors: Weights, boundary: float) -> Weights:
     folded[..., :BIAS] -= moved
     folded[..., BIAS] += boundary * moved.sum(axis=-1)
     return folded
-
-
-def distinct(vectors: Weights) -> tuple[Weights, ZoneMap]:
-    """The different vectors among per-cell ones, and which of them each cell has."""
-    flat = np.ascontiguousarray(vectors.reshape(-1, vectors.shape[-1]) + 0.0)
-    rows = flat.view(np.dtype((np.void, flat.strides[0])))[:, 0]
-    _, first, zones = np.unique(rows, return_index=True, return_inverse=True)
-    return flat[first], zones.reshape(vectors.shape[:-1])

@@ -1,7 +1,5 @@
 """Coupled templates: one pass if it is robust and free of races, or a loop if cells go one way."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from cennkit.design.logic import LEVELS, Table, merge
@@ -14,7 +12,6 @@ from cennkit.design.rules import (
     FEEDBACK,
     INPUT_CENTRE,
     Dynamics,
-    Rules,
     dynamics,
     outcome,
     outcomes,
@@ -22,7 +19,7 @@ from cennkit.design.rules import (
 from cennkit.gmc.compiler.target import Route, Target, best_found
 from cennkit.gmc.compiler.uncoupled import Function, uncoupled_passes
 from cennkit.gmc.program import Loop, Pass
-from cennkit.gmc.zones import Zones, zone_map
+from cennkit.gmc.zones import Zones, fold_boundary, is_grey, zone_map
 from cennkit.model.errors import NotRealisable
 from cennkit.model.progress import progress
 from cennkit.model.state import State
@@ -44,7 +41,7 @@ def coupled_step(
     template: Template, vectors: Weights, zones: Zones, motion: Dynamics, target: Target
 ) -> Pass | Loop:
     route = Route("input", loaded_state(template.state), "output")
-    optima = _optima([motion.rules(vector) for vector in vectors], target)
+    optima = _optima(vectors, motion, target)
     found = [optimum for optimum in optima if optimum]
     weakest = min(found, key=lambda o: o.robustness) if len(found) == len(optima) else None
 
@@ -64,7 +61,7 @@ def coupled_step(
         )
     analog = target.chip.analog
     try:
-        trial = Trial.of(template, motion.start)
+        trial = _trial(template, zones, motion)
         if weakest and target.accepts(weakest):
             chosen = np.array([optimum.vector for optimum in found])
             trial.confirm(
@@ -80,22 +77,33 @@ def coupled_step(
     raise _refusal(vectors, weakest, target)
 
 
+def _trial(template: Template, zones: Zones, motion: Dynamics) -> Trial:
+    if not isinstance(zones, np.ndarray):
+        return Trial.of(template, motion.start)
+    if is_grey(template.boundary):  # the edges of a patch must see black or white
+        template = Template.from_vector(fold_boundary(template.vector, float(template.boundary)))
+    return Trial.of(template, motion.start, zones)
+
+
 def _refusal(vectors: Weights, weakest: Optimum | None, target: Target) -> NotRealisable:
     if not weakest:
         target.check_has(np.flatnonzero(vectors.any(axis=0)).tolist())
     return target.too_weak(weakest)
 
 
-def _optima(all_rules: Sequence[Rules], target: Target) -> list[Optimum | None]:
+def _optima(vectors: Weights, motion: Dynamics, target: Target) -> list[Optimum | None]:
     """The optimum of each zone, found once for zones that have the same rules."""
-    keys = [(r.support.tobytes(), r.situations.tobytes(), r.signs.tobytes()) for r in all_rules]
-    different = dict(zip(keys, all_rules, strict=True))
-    solved = {}
-    with progress("zones", len(different)) as advance:
-        for key, rules in different.items():
-            solved[key] = most_robust(rules, target.values)
+    solved: dict[tuple[bytes, bytes], Optimum | None] = {}
+    optima = []
+    with progress("zones", len(vectors)) as advance:
+        for vector in vectors:
+            rules = motion.rules(vector)
+            key = rules.support.tobytes(), rules.signs.tobytes()  # the support fixes the situations
+            if key not in solved:
+                solved[key] = most_robust(rules, target.values)
+            optima.append(solved[key])
             advance(1)
-    return [solved[key] for key in keys]
+    return optima
 
 
 def _split_loop(vector: Weights, motion: Dynamics, target: Target) -> Loop | None:

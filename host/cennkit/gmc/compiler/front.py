@@ -17,9 +17,11 @@ from cennkit.design.rules import (
     Pairs,
     as_vector,
     assumed_pairs,
+    distinct,
     dynamics,
     local_rules,
     pairs_in,
+    same_rules,
 )
 from cennkit.gmc.chip import Chip
 from cennkit.gmc.chip_file import load_chip
@@ -30,9 +32,8 @@ from cennkit.gmc.listing import percent
 from cennkit.gmc.profile import DieProfile
 from cennkit.gmc.program import Loop, Pass, Program, Propagation, check_binary
 from cennkit.gmc.repair import avoid_dead_groups
-from cennkit.gmc.zones import Zones, distinct, fold_boundary
+from cennkit.gmc.zones import Zones, fold_boundary, is_grey
 from cennkit.model.backend import Job
-from cennkit.model.boundary import Boundary
 from cennkit.model.errors import InputError, NotRealisable
 from cennkit.model.function import BooleanFunction, refuse_state
 from cennkit.model.image import Floats
@@ -84,7 +85,7 @@ def compile_for_run(
             job = job.replace(state=float(x0.flat[0]))
         check_binary(u, x0 if isinstance(job.state, np.ndarray) else None)
         pairs = pairs_in(u, x0)
-        if min(u.shape) < 2 and _is_grey(job.boundary):  # a cell can then touch opposite sides
+        if min(u.shape) < 2 and is_grey(job.boundary):  # a cell can then touch opposite sides
             job = job.replace(z=np.broadcast_to(job.z, u.shape))
     target = Target.of(chip, min_robustness)
     program = _compile(job, target, exact, min_robustness is not None, pairs)
@@ -143,7 +144,7 @@ def _assumption(template: Template, seen: Pairs | None) -> Pairs:
 def _compile_template(template: Template, target: Target, exact: bool, pairs: Pairs) -> Program:
     if not (exact or template.coupled):
         template = _with_plain_boundary(template)
-    vectors, zones = _zones(template)
+    vectors, zones = _zones(template, exact)
     motion = dynamics(vectors, pairs, template.boundary) if template.coupled else None
     steps: list[Pass | Loop]
     if exact:
@@ -160,22 +161,28 @@ def _compile_template(template: Template, target: Target, exact: bool, pairs: Pa
     return Program("", target.chip, tuple(steps), zones, template.boundary, 0.0, False, pairs)
 
 
-def _is_grey(boundary: Boundary) -> bool:
-    return isinstance(boundary, float) and abs(boundary) < 1
+def _zones(template: Template, exact: bool = False) -> tuple[Weights, Zones]:
+    """Each zone's vector. A grey boundary is folded in, so that cells see only black and white.
 
-
-def _zones(template: Template) -> tuple[Weights, Zones]:
-    """Each zone's vector. A grey boundary is folded in, so that cells see only black and white."""
-    if not _is_grey(template.boundary):
-        return distinct(template.vector) if template.size else (template.vector[None], None)
-    cells = np.broadcast_to(template.vector, (*(template.size or (3, 3)), 19))
-    folded = fold_boundary(cells, float(template.boundary))
-    return distinct(folded) if template.size else (folded.reshape(9, 19), "border")
+    Unless `exact`, one vector stands for all whose biases give the same rules.
+    """
+    cells = template.vector
+    if is_grey(template.boundary):
+        cells = np.broadcast_to(cells, (*(template.size or (3, 3)), 19))
+        cells = fold_boundary(cells, float(template.boundary))
+    if not template.size:
+        return cells.reshape(-1, 19), "border" if cells.ndim > 1 else None
+    vectors, zones = distinct(cells)
+    if exact:
+        return vectors, zones
+    start = template.state if isinstance(template.state, float) else 1.0
+    kept, merged = same_rules(vectors, start)
+    return vectors[kept], merged[zones]
 
 
 def _with_plain_boundary(template: Template) -> Template:
     """Replace a grey boundary by white or black where no cell of any image would notice."""
-    if template.size or not _is_grey(template.boundary):
+    if template.size or not is_grey(template.boundary):
         return template
 
     def functions(boundary: float) -> list[Function]:
