@@ -155,6 +155,18 @@ def test_tie_compiles_as_hold():
     assert np.array_equal(cennkit.connect("gmc").run(tied, image).output > 0, held)
 
 
+@pytest.mark.parametrize("rounding", [1e-8, 2e-7])
+def test_tie_that_float32_rounding_has_moved_still_holds(rounding):
+    image = np.array([[0, 1, 0, 1, 1, 0, 1, 1, 1, 0, 0]], bool)
+    for tied, expected in [
+        (Template(A=2, B=[1, 0, 1], z=-1 - rounding), [0, 0, 0, 1, 1, 0, 1, 1, 1, 0, 0]),
+        (Template(A=[1, 2, 1], z=1 + rounding), [0, 1, 1, 1, 1, 1, 1, 1, 1, 0, 0]),
+    ]:
+        for on in ("ideal", "gmc"):
+            output = cennkit.connect(on).run(tied, image, state="input").output
+            assert (output[0] > 0).tolist() == expected
+
+
 def test_state_outside_the_assumption_is_never_run_on_the_old_codes():
     template = load_template("CONNECTI")
     white, state = np.zeros((4, 4), bool), np.zeros((4, 4), bool)

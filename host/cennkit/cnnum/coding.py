@@ -137,7 +137,7 @@ class _Rules:
 
     def _of(self, entries: Weights) -> Weights:
         own = self._situations[:, CENTRE]
-        return outcome(entries[CENTRE], self._situations @ entries - entries[CENTRE] * own, own)
+        return outcome(entries, self._situations @ entries - entries[CENTRE] * own, own)
 
     def kept_by(self, vector: Weights) -> bool:
         return not self._apply or np.array_equal(self._of(vector[:-1]), self._outcomes)

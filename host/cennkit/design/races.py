@@ -199,16 +199,16 @@ def _has_hazard(template: Template, u: Floats, x0: Floats, rng: np.random.Genera
         return np.asarray(around.reshape(*images.shape, 9) * weights)
 
     vector = template.vector
-    a, coupling = vector[..., CENTRE], vector[..., FEEDBACK] * (np.arange(9) != CENTRE)
+    coupling = vector[..., FEEDBACK] * (np.arange(9) != CENTRE)
     bias = terms(vector[..., CONTROL], u, template.boundary).sum(axis=-1) + vector[..., BIAS]
     y = x0.copy()
     for _ in range(_ROUNDS):
         w = bias + terms(coupling, y, template.boundary).sum(axis=-1)
-        eager = outcome(a, w, y) != y
+        eager = outcome(vector, w, y) != y
         if not eager.any():
             break
         restraint = (terms(coupling, -2 * y * eager, 0.0) * y[..., None]).clip(min=0).sum(axis=-1)
-        if (eager & (outcome(a, w + y * restraint, y) != -y)).any():
+        if (eager & (outcome(vector, w + y * restraint, y) != -y)).any():
             return True
         y[eager & (rng.random(y.shape) < 0.5)] *= -1
     return False

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from cennkit.model.errors import NotRealisable
 from cennkit.model.image import Floats, Mask
 from cennkit.model.state import State
-from cennkit.model.template import Template, Weights
+from cennkit.model.template import TIE, Template, Weights
 
 CENTRE, INPUT_CENTRE, BIAS = 4, 13, 18
 FEEDBACK, CONTROL = slice(0, 9), slice(9, 18)
@@ -28,8 +28,6 @@ Pairs = frozenset[tuple[int, float]]
 ANY_STATE: Pairs = frozenset((u, y) for u in (-1, 1) for y in (-1, 1))
 STATE_WITHIN_INPUT = ANY_STATE - {(-1, 1)}
 STATE_COVERS_INPUT = ANY_STATE - {(1, -1)}
-
-_TIE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,21 +83,27 @@ def pairs_in(u: Floats, x0: Floats) -> Pairs:
     return frozenset((v, float(y)) for v in (-1, 1) for y in np.unique(x0[u == v]))
 
 
-def outcome(a: float | Weights, w: Weights, x0: float | NDArray[Any]) -> Weights:
-    """Where a cell with self-feedback `a` ends, from `x0`, while all else adds up to `w`.
+def _tie(vector: Weights) -> Weights:
+    """The largest drive that the solver takes for none, such as the rounding of float32 weights."""
+    return np.asarray(TIE * np.maximum(np.abs(vector[..., FEEDBACK]).sum(axis=-1), 1))
+
+
+def outcome(vector: Weights, w: Weights, x0: float | NDArray[Any]) -> Weights:
+    """Where a cell ends, from `x0`, while all but its self-feedback adds up to `w`.
 
     The answer is ±1, or 0 for a cell that stays grey. A saturated cell with no drive holds.
     """
+    a, tie = vector[..., CENTRE], _tie(vector)
     drive = (a - 1) * x0 + w
-    moving = np.where(np.abs(drive) > _TIE, np.sign(drive), np.trunc(x0))
-    leaky = np.where(np.abs(w) >= 1 - a - _TIE, np.sign(w), 0)
+    moving = np.where(np.abs(drive) > tie, np.sign(drive), np.trunc(x0))
+    leaky = np.where(np.abs(w) >= 1 - a - tie, np.sign(w), 0)
     return np.where(a >= 1, moving, leaky)
 
 
 def outcomes(vector: Weights, situations: NDArray[Any]) -> NDArray[np.int8]:
     """`outcome` in each situation. Refuses a template that leaves a cell grey."""
     own = situations[:, CENTRE]
-    signs = outcome(vector[CENTRE], situations @ vector - vector[CENTRE] * own, own)
+    signs = outcome(vector, situations @ vector - vector[CENTRE] * own, own)
     if not signs.all():
         raise NotRealisable(
             "the output is grey, or on a knife edge, for some neighbourhoods, and the chip "
@@ -131,7 +135,7 @@ def same_rules(vectors: Weights, x0: float) -> tuple[NDArray[np.intp], NDArray[n
         drives = (shared[CENTRE] - 1) * np.array([-1, 1, x0])
         for weight in np.delete(shared, CENTRE):
             drives = np.unique([drives - weight, drives + weight])
-        edges = np.sort(np.concatenate([-drives - _TIE, -drives + _TIE]))
+        edges = np.sort(np.concatenate([-drives - _tie(shared), -drives + _tie(shared)]))
         rank[members] = np.searchsorted(edges, vectors[members, BIAS])
     groups = family * (rank.max() + 1) + rank
     _, kept, merged = np.unique(groups, return_index=True, return_inverse=True)
@@ -214,7 +218,7 @@ def _changes(vectors: Iterable[Weights], own: Pairs, around: Pairs) -> Pairs:
         extremes = np.array([terms.min(axis=1).sum(), terms.max(axis=1).sum()])
         for u, y in own:
             w = extremes + vector[INPUT_CENTRE] * u + vector[BIAS]
-            if (outcome(vector[CENTRE], w, y) != y).any():
+            if (outcome(vector, w, y) != y).any():
                 found.add((u, -y))
     return frozenset(found)
 

@@ -17,6 +17,9 @@ Weights = NDArray[np.float64]
 MAX_WIDTH = 7
 MAX_WEIGHT = 1e6
 
+TIE = 2.0**-22
+"""A drive below this share of the feedback's norm is zero, and holds a saturated cell."""
+
 NEIGHBOURS = ("nw", "n", "ne", "w", "c", "e", "sw", "s", "se")
 """The cells of a 3 × 3 neighbourhood, row by row."""
 

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike, DTypeLike
 from cennkit.model.errors import InputError
 from cennkit.model.image import Floats, Mask
 from cennkit.model.progress import Advance
+from cennkit.model.template import TIE
 from cennkit.solver import kernel
 from cennkit.solver.network import (
     REST,
-    TIE,
     Network,
     NetworkBatch,
     feedback_taps,

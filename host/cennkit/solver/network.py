@@ -14,9 +14,6 @@ from cennkit.model.image import Floats, Mask
 from cennkit.model.template import Template
 from cennkit.solver.taps import Offset, Taps, correlate, taps_of
 
-TIE = 2.0**-22
-"""A drive below this share of the feedback's norm is zero, and holds a saturated cell."""
-
 REST = 2.0**-36
 """A rate of change below this share of the feedback's norm is rounding, and moves no cell."""
 

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from cennkit.model.errors import InputError
 from cennkit.model.image import Floats
+from cennkit.model.template import TIE
 from cennkit.solver.layout import Cells, Law
-from cennkit.solver.network import TIE, Network, NetworkBatch, of_cells
+from cennkit.solver.network import Network, NetworkBatch, of_cells
 from cennkit.solver.simd import CELLS, HEIGHT, WIDTH
 from cennkit.solver.taps import CENTRE, Offset, Taps, radius_of, taps_of
 from cennkit.solver.tiling import Tiling, aligned, bits

@@ -11,9 +11,9 @@ from numpy.typing import DTypeLike, NDArray
 
 from cennkit.model.boundary import Boundary, pad
 from cennkit.model.image import Floats, Mask, bipolar
-from cennkit.model.template import Template
+from cennkit.model.template import TIE, Template
 from cennkit.solver.flood import flood
-from cennkit.solver.network import TIE, Network, feedback_taps, norm_of
+from cennkit.solver.network import Network, feedback_taps, norm_of
 from cennkit.solver.taps import CENTRE
 from cennkit.solver.uncoupled import closed_form
 

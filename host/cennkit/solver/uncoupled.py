@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cennkit.model.image import Floats
-from cennkit.solver.network import REST, TIE, Network, feedback_taps, norm_of, output_of
+from cennkit.model.template import TIE
+from cennkit.solver.network import REST, Network, feedback_taps, norm_of, output_of
 from cennkit.solver.taps import CENTRE
 
 

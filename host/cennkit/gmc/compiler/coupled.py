@@ -138,7 +138,7 @@ def _step_loop(vector: Weights, motion: Dynamics, target: Target) -> Loop | None
     tables: list[Table] = []
     possible: list[Table] = []
     for u in (-1, 1):
-        turned = outcome(vector[CENTRE], around + vector[INPUT_CENTRE] * u, own)
+        turned = outcome(vector, around + vector[INPUT_CENTRE] * u, own)
         table = np.where(turned == motion.direction, turned, own).astype(np.int8)
         tables.append(table)
         possible.append(table * np.isin(own, [y for v, y in motion.reached if v == u]))
