@@ -90,3 +90,10 @@ def test_help_loads_every_command_but_no_heavy_library():
     shown = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert "Cannot be loaded" not in shown
     assert shown.endswith("[]\n")
+
+
+@pytest.mark.parametrize("on", ["ideal", "gmc"])
+def test_a_readers_note_is_printed_once(cli, on):
+    Path("ccd").write_text("A 0 0 0 1 2 -1 0 0 0 C Constant 0")
+    done = cli("run", "ccd", RING, "-o", "out.txt", "--state", "input", "--on", on)
+    assert done.stderr.count("knife edge") == 1

@@ -124,3 +124,8 @@ def test_dead_group_is_avoided(name, weight, group):
 def test_dead_group_that_cannot_be_spared_is_named():
     with pytest.raises(NotRealisable, match=r"cell \(2, 3\) needs a dead group of B\.c"):
         cennkit.compile(HOLES, profile=profile_with_dead_group((2, 3), 13, 3))
+
+
+def test_result_carries_the_readers_notes():
+    template = cennkit.Template(B=-2, notes=("read as −1",))
+    assert cennkit.connect("gmc").run(template, [[True]]).notes == ("read as −1",)

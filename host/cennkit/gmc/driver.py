@@ -88,7 +88,8 @@ class GmcDevice(Backend):
             "runs": board.runs - runs,
             "analog_seconds": (board.cycles - cycles) / self._clock_hz,
         }
-        result = Result(output, details=details, notes=program.warnings)
+        notes = (*getattr(job, "notes", ()), *program.warnings)
+        result = Result(output, details=details, notes=notes)
         if self._compare:
             compare_with_ideal(result, job, placed)
         return result

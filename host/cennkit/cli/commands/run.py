@@ -107,7 +107,9 @@ def command(
         from cennkit.pictures import animation
 
         animation.animate(animate, rehearsal)
-    note(*result.notes, *(f"wrote {path}" for path in (plot, animate) if path))
+    shown = getattr(job, "notes", ())  # as it was loaded
+    note(*(line for line in result.notes if line not in shown))
+    note(*(f"wrote {path}" for path in (plot, animate) if path))
     _report(result, output, on, as_json, wrong)
     if wrong:
         raise wrong
