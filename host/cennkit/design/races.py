@@ -169,7 +169,7 @@ def _timeless_output(
 
 def _uneven(error: float, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
     """Time constants, each too long or too short by `error`."""
-    return 1 + error * rng.choice([-1.0, 1.0], shape)
+    return np.asarray(1 + error * rng.choice([-1.0, 1.0], shape))
 
 
 def _images(
