@@ -4,9 +4,9 @@ It is for templates that the rules alone cannot vouch for, such as the component
 evidence, not proof: seeded images, first through the cells' logic and then through the solver.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -16,10 +16,13 @@ from cennkit.design.rules import ANY_STATE, BIAS, CENTRE, CONTROL, FEEDBACK, Pai
 from cennkit.model.boundary import Boundary, pad
 from cennkit.model.errors import NotRealisable
 from cennkit.model.image import Floats
+from cennkit.model.progress import progress
 from cennkit.model.template import Template, Weights
 from cennkit.solver.batch import settle_batch
 from cennkit.solver.certificate import certify
 from cennkit.solver.network import Network
+
+T = TypeVar("T")
 
 _SHAPES = {(4, 4): 96, (16, 16): 32}
 _LONG_SHAPES = {(False, True): (4, 128), (True, False): (128, 4), (True, True): (64, 64)}
@@ -64,7 +67,7 @@ class Trial:
         rng = np.random.default_rng(0)
         vector = original.vector
         cases = []
-        for shape, part, count in _schedule(original, zones):
+        for shape, part, count in _shown("race trial", _schedule(original, zones)):
             piece = original
             if original.size:
                 piece = Template.from_vector(vector[part], boundary=original.boundary)
@@ -88,7 +91,7 @@ class Trial:
         rng = np.random.default_rng(1)
         arrays = {shape: vectors(shape) for shape in {cases.shape for cases in self.cases}}
         for scale in (0, 1):
-            for cases in self.cases:
+            for cases in _shown("with mismatch" if scale else "optimised", self.cases):
                 nominal = arrays[cases.shape][cases.part]
                 networks = []
                 for u in cases.u:
@@ -105,13 +108,20 @@ class Trial:
                     "although their local rules are equal"
                 )
         # What only just survives in the original on these images would be lost on larger ones.
-        for cases in self.cases:
+        for cases in _shown("uneven τ", self.cases):
             networks = [
                 Network.of(cases.original, u, tau=_uneven(_ORIGINAL_TAU_ERROR, u.shape, rng))
                 for u in cases.u
             ]
             if not np.array_equal(np.sign(_settle(networks, cases.x0)), cases.expected):
                 raise NotRealisable(_RACE)
+
+
+def _shown(what: str, items: Sequence[T]) -> Iterator[T]:
+    with progress(what, len(items)) as advance:
+        for item in items:
+            yield item
+            advance(1)
 
 
 def _schedule(
