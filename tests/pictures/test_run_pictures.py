@@ -74,7 +74,7 @@ def test_a_wrong_image_is_still_drawn_with_its_wrong_pixels(cli):
         (["--plot", ""], "end its name in .png"),
         (["--plot", "nowhere/plot.png"], "No such file"),
         (["--plot", "x" * 300 + ".png"], "too long"),
-        (["--plot", "./out.png"], "the run uses that file"),
+        (["--plot", "./out.png"], "uses that file"),
         (["--animate", "run.gif", "--on", "cnnum"], "use --on gmc or ideal"),
         (["--animate", "run.gif", "--on", "gmc", "--chips", "2x2"], "leave out --chips"),
     ],

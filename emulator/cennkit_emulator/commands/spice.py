@@ -5,6 +5,7 @@ import click
 import cennkit
 from cennkit.cli import options
 from cennkit.cli.report import report
+from cennkit.storage.atomic import check_writable
 
 
 @click.command("spice")
@@ -33,6 +34,7 @@ def command(
     """Write a programmed die, with its mismatch, as an ngspice netlist."""
     from cennkit_emulator import spice
 
+    check_writable(output, template, image, state, choices["profile"], choices["chip"])
     job = options.load_job(template, state, boundary, threshold)
     circuit = spice.make_circuit(job, cennkit.load_image(image), **options.given(choices))
     spice.write_netlist(output, circuit)

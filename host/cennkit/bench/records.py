@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from cennkit.model.errors import DeviceError, InputError
-from cennkit.storage.atomic import write_text
+from cennkit.storage.atomic import check_writable, write_text
 from cennkit.storage.schema import Format, Schema, parse_json, validate
 from cennkit.storage.text import PathName, naming, read_bytes
 
@@ -220,8 +220,7 @@ def new_output(path: PathName | None, default: str) -> tuple[Path, Path]:
         raise _taken(output)
     if output.suffix.lower() == SUFFIX:
         raise InputError(f"{SUFFIX} is for the record; name the result like {default}")
-    if not (output.parent.is_dir() and os.access(output.parent, os.W_OK)):
-        raise InputError(f"cannot write {output}: its folder is missing or read-only")
+    check_writable(output)
     return output, output.with_suffix(SUFFIX)
 
 

@@ -11,6 +11,7 @@ from cennkit.model.errors import InputError
 
 if TYPE_CHECKING:
     from cennkit.model.backend import Job
+    from cennkit.model.state import State
     from cennkit.model.template import Template
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -48,10 +49,14 @@ chip = click.option("--chip", metavar="NAME|FILE", help="Chip description.  [def
 chips = click.option("--chips", metavar="RxC", help="Rows and columns of chips on the board.")
 profile = click.option("--profile", metavar="FILE", help="A die profile from `calibrate`.")
 
+boundary = click.option(
+    "--boundary", metavar="V|zero-flux|periodic", help="What lies outside the image."
+)
+threshold = click.option(
+    "--threshold", is_flag=True, help="Threshold the images at mid-grey first."
+)
 settings = together(
-    click.option("--state", metavar="-1|0|1|input|FILE", help="Initial state."),
-    click.option("--boundary", metavar="V|zero-flux|periodic", help="What lies outside the image."),
-    click.option("--threshold", is_flag=True, help="Threshold the images at mid-grey first."),
+    click.option("--state", metavar="-1|0|1|input|FILE", help="Initial state."), boundary, threshold
 )
 """Pass these three to `load_job`."""
 
@@ -90,16 +95,19 @@ die = together(
 """The keyword arguments of an emulated die."""
 
 
+def load_state(text: str) -> "State":
+    """The value of `--state`, which is an image if it is nothing else."""
+    from cennkit.model.state import parse_state
+
+    try:
+        return parse_state(text)
+    except InputError:
+        return cennkit.load_image(text)
+
+
 def load_job(source: str, state: str | None, boundary: str | None, threshold: bool) -> "Job":
     """The TEMPLATE argument, with the options of `settings` applied."""
-    from cennkit.model.state import State, parse_state
-
-    start: State | None = None
-    if state is not None:
-        try:
-            start = parse_state(state)
-        except InputError:
-            start = cennkit.load_image(state)
+    start = None if state is None else load_state(state)
     job = cennkit.load_template(source, state=start, boundary=boundary, binary=threshold or None)
     note(*getattr(job, "notes", ()))
     return job

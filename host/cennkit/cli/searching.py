@@ -1,6 +1,5 @@
 """What `learn` and `classify` have in common."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +8,11 @@ import click
 import cennkit
 from cennkit.cli import options
 from cennkit.model.errors import InputError
+from cennkit.storage.atomic import check_writable
 
 search_options = options.together(
-    click.option("--boundary", metavar="V|zero-flux|periodic", help="What lies outside the image."),
-    click.option("--threshold", is_flag=True, help="Threshold the images at mid-grey first."),
+    options.boundary,
+    options.threshold,
     click.option("--free", metavar="PATTERN", help='Entries that may vary, as "A=[s a s] z=*".'),
     click.option("--chip", metavar="NAME|FILE", help="Use only the values that this chip has."),
     options.seed,
@@ -26,19 +26,8 @@ def search_choices(choices: dict[str, Any], output: str | None) -> dict[str, Any
     if output is not None:
         if Path(output).suffix.lower() not in (".toml", ".tem", ".npz"):
             raise InputError(f"cannot write {output}: save a template as .toml, .tem or .npz")
-        if not os.access(Path(output).parent, os.W_OK):
-            raise InputError(f"cannot write {output}: its folder is missing or read-only")
+        check_writable(output)
     given = options.given(choices)
     if "chip" in given:
         given["values"] = cennkit.load_chip(given.pop("chip")).value_sets
     return given
-
-
-def state_of(text: str) -> Any:
-    """The value of `--state`, which is an image if it is nothing else."""
-    from cennkit.model.state import parse_state
-
-    try:
-        return parse_state(text)
-    except InputError:
-        return cennkit.load_image(text)

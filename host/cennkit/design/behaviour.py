@@ -8,14 +8,13 @@ import numpy as np
 from cennkit.design.rules import (
     ANY_STATE,
     CENTRE,
-    STATE_COVERS_INPUT,
-    STATE_WITHIN_INPUT,
     Pairs,
     Rules,
     all_situations,
     as_vector,
     assumed_pairs,
     dynamics,
+    one_way_start,
     outcomes,
     support_of,
 )
@@ -106,9 +105,7 @@ def usual_start(template: Template, seen: Pairs = frozenset()) -> Pairs:
     start = assumed_pairs(template.state)
     if start == ANY_STATE and template.coupled and template.radius == 1:
         vectors = np.unique(template.vector.reshape(-1, 19), axis=0)[:_MOST_ZONES]
-        for pairs in (ANY_STATE, STATE_WITHIN_INPUT, STATE_COVERS_INPUT):
-            if pairs >= seen and dynamics(list(vectors), pairs, template.boundary).direction:
-                return pairs
+        return one_way_start(vectors, template.boundary, seen) or start
     return start
 
 

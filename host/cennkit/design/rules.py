@@ -209,6 +209,14 @@ def dynamics(vectors: Sequence[Weights] | Weights, start: Pairs, boundary: objec
     return Dynamics(start, reached, reached | ring, direction)
 
 
+def one_way_start(vectors: Weights, boundary: object, seen: Pairs) -> Pairs | None:
+    """The widest usual set of pairs that holds `seen`, and with which cells go only one way."""
+    for pairs in (ANY_STATE, STATE_WITHIN_INPUT, STATE_COVERS_INPUT):
+        if pairs >= seen and dynamics(vectors, pairs, boundary).direction:
+            return pairs
+    return None
+
+
 def _changes(vectors: Iterable[Weights], own: Pairs, around: Pairs) -> Pairs:
     """The pairs that a cell can change to."""
     found: set[tuple[int, float]] = set()

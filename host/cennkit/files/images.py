@@ -1,6 +1,5 @@
 """Reading and writing images. The extension of a file's name gives its format."""
 
-import os
 import re
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from cennkit.files.arrays import read_npy
 from cennkit.files.bitmaps import darkness, open_bitmap, write_bitmap
 from cennkit.model.errors import InputError
 from cennkit.model.image import Floats, Mask, as_image, is_bipolar
-from cennkit.storage.atomic import replacing
+from cennkit.storage.atomic import check_writable, replacing
 from cennkit.storage.text import MAX_BYTES, PathName, naming, read_text
 
 _DEPTHS = {
@@ -37,18 +36,10 @@ def load_image(path: PathName) -> Floats:
 
 def check_image_path(path: PathName) -> None:
     """Refuse a name that `save_image` could not write, so that no long run is wasted on it."""
-    target = Path(path)
-    if target.suffix.lower() not in _DEPTHS:
-        problem = f"name a format that keeps every pixel as it is: {' '.join(_DEPTHS)}"
-    elif not os.path.isdir(target.parent):  # noqa: PTH112 (Path.is_dir raises on a long name)
-        problem = f"there is no folder {target.parent}"
-    elif os.path.isdir(target):  # noqa: PTH112
-        problem = "it is a folder"
-    elif not os.access(target.parent, os.W_OK):
-        problem = "its folder is read-only"
-    else:
-        return
-    raise InputError(f"cannot write {path}: {problem}")
+    if Path(path).suffix.lower() not in _DEPTHS:
+        formats = " ".join(_DEPTHS)
+        raise InputError(f"cannot write {path}: name a format that keeps every pixel: {formats}")
+    check_writable(path)
 
 
 def save_image(path: PathName, image: ArrayLike) -> None:

@@ -21,7 +21,7 @@ def taps_of(matrix: NDArray[Any]) -> Taps:
     """The entries of a (k, k, ...) matrix that are not zero everywhere."""
     radius = len(matrix) // 2
     used = matrix if matrix.ndim == 2 else matrix.any(axis=tuple(range(2, matrix.ndim)))
-    rows, columns = used.nonzero()
+    rows, columns = np.nonzero(used)
     return {
         (row - radius, column - radius): matrix[row, column]
         for row, column in zip(rows.tolist(), columns.tolist(), strict=True)

@@ -1,5 +1,6 @@
 """Writing a file whole or not at all."""
 
+import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +8,24 @@ from pathlib import Path
 
 from cennkit.model.errors import InputError
 from cennkit.storage.text import PathName
+
+
+def check_writable(path: PathName, *in_use: PathName | None) -> None:
+    """Refuse a name before long work is spent on it. It must not replace a file `in_use`."""
+    # These os.path functions, unlike Path's, do not raise on an over-long name.
+    target = os.path.realpath(path)
+    folder = os.path.dirname(target)  # noqa: PTH120
+    if not os.path.isdir(folder):  # noqa: PTH112
+        problem = f"there is no folder {Path(path).parent}"
+    elif os.path.isdir(target):  # noqa: PTH112
+        problem = "it is a folder"
+    elif not os.access(folder, os.W_OK):
+        problem = "its folder is read-only"
+    elif target in [os.path.realpath(other) for other in in_use if other]:
+        problem = "the command uses that file; give another name"
+    else:
+        return
+    raise InputError(f"cannot write {path}: {problem}")
 
 
 @contextmanager

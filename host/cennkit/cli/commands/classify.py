@@ -6,7 +6,7 @@ import click
 import cennkit
 from cennkit.cli import options
 from cennkit.cli.report import note, report, table
-from cennkit.cli.searching import search_choices, search_options, state_of
+from cennkit.cli.searching import search_choices, search_options
 
 _SIGNIFICANT = 0.05
 
@@ -32,7 +32,7 @@ def command(
 
     chosen = search_choices(choices, output)
     if state is not None:
-        chosen["state"] = state_of(state)
+        chosen["state"] = options.load_state(state)
     result = classify(None if folder is None else load_classes(folder), **chosen)
     if output:
         cennkit.save_template(output, result.template)

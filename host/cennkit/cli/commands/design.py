@@ -1,4 +1,3 @@
-import os
 from dataclasses import replace
 from typing import Any
 
@@ -7,7 +6,7 @@ import click
 import cennkit
 from cennkit.cli import options
 from cennkit.cli.report import note, report, table
-from cennkit.cli.searching import state_of
+from cennkit.storage.atomic import check_writable
 
 
 @click.command("design")
@@ -54,11 +53,11 @@ def command(
     from cennkit.library.summary import describe, summarise
 
     job: Any
-    if output and os.path.realpath(output) == os.path.realpath(task):
-        raise cennkit.InputError(f"{output} is the task itself; give -o another name")
+    if output:
+        check_writable(output, task)
     if is_task_file(task):
         job = load_task(task)
-        job = job if state is None else replace(job, state=state_of(state))
+        job = job if state is None else replace(job, state=options.load_state(state))
         job = job if boundary is None else replace(job, boundary=boundary)
     else:
         job = options.load_job(task, state, boundary, threshold)

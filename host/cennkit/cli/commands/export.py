@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Any
 
 import click
@@ -6,6 +5,7 @@ import click
 import cennkit
 from cennkit.cli import options
 from cennkit.cli.report import note, report
+from cennkit.storage.atomic import check_writable
 
 
 @click.command("export")
@@ -42,9 +42,7 @@ def command(
 ) -> None:
     """Write a program's bits, routing and timing for firmware."""
     job = options.load_job(program, state, boundary, threshold)
-    for source in filter(None, (program, choices["profile"])):
-        if Path(source).resolve() == Path(output).resolve() and Path(source).exists():
-            raise cennkit.InputError(f"the export would replace {source}; give another name")
+    check_writable(output, program, state, choices["profile"], choices["chip"])
     bundle = cennkit.export(job, output, **options.given(choices))
     constants = bundle.constants
     note(*bundle.warnings)

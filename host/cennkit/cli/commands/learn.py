@@ -5,7 +5,7 @@ import click
 import cennkit
 from cennkit.cli import options
 from cennkit.cli.report import note, report, table
-from cennkit.cli.searching import search_choices, search_options, state_of
+from cennkit.cli.searching import search_choices, search_options
 
 
 @click.command("learn")
@@ -41,7 +41,7 @@ def command(
     loaded = [cennkit.load_image(path) for path in images]
     pairs = [loaded[k : k + 2] for k in range(0, len(loaded), 2)]
     if len(states) == 1:
-        chosen["state"] = state_of(states[0])
+        chosen["state"] = options.load_state(states[0])
     elif len(states) == len(pairs):
         pairs = [[*pair, cennkit.load_image(s)] for pair, s in zip(pairs, states, strict=True)]
     elif states:

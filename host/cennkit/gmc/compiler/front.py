@@ -11,8 +11,6 @@ from cennkit.design.logic import as_table
 from cennkit.design.optimum import Optimum
 from cennkit.design.rules import (
     ANY_STATE,
-    STATE_COVERS_INPUT,
-    STATE_WITHIN_INPUT,
     Dynamics,
     Pairs,
     as_vector,
@@ -20,6 +18,7 @@ from cennkit.design.rules import (
     distinct,
     dynamics,
     local_rules,
+    one_way_start,
     pairs_in,
     same_rules,
 )
@@ -134,10 +133,7 @@ def _assumption(template: Template, seen: Pairs | None) -> Pairs:
     if not (template.coupled and template.state == "image"):
         return assumed_pairs(template.state)
     vectors, _ = _zones(template)
-    for pairs in (ANY_STATE, STATE_WITHIN_INPUT, STATE_COVERS_INPUT):
-        if pairs >= (seen or set()) and dynamics(vectors, pairs, template.boundary).direction:
-            return pairs
-    return seen or ANY_STATE
+    return one_way_start(vectors, template.boundary, seen or frozenset()) or seen or ANY_STATE
 
 
 @lru_cache(maxsize=64)
