@@ -182,5 +182,5 @@ def test_design_never_writes_over_its_task(cli, tmp_path, text):
     (tmp_path / "task.toml").write_text(text)
     result = cli("design", "task.toml", "-o", "./task.toml")
     assert result.exit_code == 2
-    assert "the task itself" in result.stderr
+    assert "uses that file" in result.stderr
     assert (tmp_path / "task.toml").read_text() == text

@@ -72,7 +72,7 @@ def test_a_wrong_image_is_still_drawn_with_its_wrong_pixels(cli):
         (["--animate", "run.png"], "end its name in .gif"),
         (["--plot", "plot.txt"], "end its name in .png"),
         (["--plot", ""], "end its name in .png"),
-        (["--plot", "nowhere/plot.png"], "No such file"),
+        (["--plot", "nowhere/plot.png"], "no folder"),
         (["--plot", "x" * 300 + ".png"], "too long"),
         (["--plot", "./out.png"], "uses that file"),
         (["--animate", "run.gif", "--on", "cnnum"], "use --on gmc or ideal"),

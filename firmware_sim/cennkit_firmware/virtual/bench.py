@@ -109,7 +109,8 @@ class VirtualBench:
         for role, resource in self.resources.items():
             document[role] = {"driver": _DRIVERS[role], "resource": resource}
         if self.resources:
-            document["supply"] |= {"volts": chip.analog.supply_volts, "amperes": self._amperes}
+            rails = {"volts": chip.analog.supply_volts, "max_volts": chip.analog.max_supply_volts}
+            document["supply"] |= {**rails, "amperes": self._amperes}
             if chip.active_low & Pin.RUN:
                 document["scope"]["trigger_slope"] = "falling"
         return document

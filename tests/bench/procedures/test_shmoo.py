@@ -166,7 +166,7 @@ def test_refuses_a_record_made_with_other_settings(tmp_path, change, named):
         ({"x": "run-time=5:50"}, "give times with their unit"),
         ({"x": "scale", "y": "scale=1"}, "both axes"),
         ({"output": "plot.csv"}, "end its name in"),
-        ({"output": "nowhere/plot.png"}, "folder is missing"),
+        ({"output": "nowhere/plot.png"}, "no folder"),
         ({"output": "bench.toml"}, "never overwritten"),
     ],
 )
