@@ -1,6 +1,6 @@
 """The ideal backend against NumPy, SciPy, OpenCV and celnn."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import celnn
 import cv2
@@ -10,7 +10,7 @@ from skimage import data, transform
 
 import cennkit
 from benchmarks.baselines import STEP, numpy_euler
-from benchmarks.measure import Figure, seconds
+from benchmarks.measure import Figure, in_turns, seconds
 from cennkit.backends.ideal import Ideal
 from cennkit.model.image import Floats, Mask
 from cennkit.solver.network import Network
@@ -102,22 +102,26 @@ def against_celnn(side: int) -> Figure:
 
 def diffusion() -> Iterator[Figure]:
     image = photograph(1024)
-    ours = seconds(lambda: IDEAL.run(DIFFUSION, image, time=DIFFUSION_TIME))
-    loop = seconds(lambda: numpy_euler(DIFFUSION, image, DIFFUSION_TIME), 2, warm=False)
+
+    def stepping(side: int, threads: int) -> Callable[[], None]:
+        """The same time at the loop's own step."""
+        x0 = np.random.default_rng(0).uniform(-1, 1, (side, side))
+        stepper = Stepper(Network.of(DIFFUSION, x0), x0, step=STEP, threads=threads)
+        return lambda: stepper.advance(round(DIFFUSION_TIME / STEP))
+
+    ours, loop, one, two, tenfold = in_turns(
+        lambda: IDEAL.run(DIFFUSION, image, time=DIFFUSION_TIME),
+        lambda: numpy_euler(DIFFUSION, image, DIFFUSION_TIME),
+        stepping(1024, 1),
+        stepping(1024, 2),
+        stepping(round(1024 * 10**0.5), 2),
+    )
     yield Figure(
         f"diffusion for {DIFFUSION_TIME} τ at 1024², against the NumPy Euler loop",
         loop / ours,
         at_least=20,
         detail=f"{milliseconds(ideal=ours, NumPy=loop)}; our steps grow as fast modes die away",
     )
-
-    def stepping(side: int, threads: int) -> float:
-        """Seconds for the same time at the loop's own step."""
-        x0 = np.random.default_rng(0).uniform(-1, 1, (side, side))
-        stepper = Stepper(Network.of(DIFFUSION, x0), x0, step=STEP, threads=threads)
-        return seconds(lambda: stepper.advance(round(DIFFUSION_TIME / STEP)), 3)
-
-    one, two = stepping(1024, 1), stepping(1024, 2)
     yield Figure(
         f"diffusion at a fixed step of {STEP} τ, against that loop",
         loop / two,
@@ -125,7 +129,6 @@ def diffusion() -> Iterator[Figure]:
     )
     detail = milliseconds(one=one, two=two)
     yield Figure("diffusion on two cores against one", one / two, at_least=1.6, detail=detail)
-    tenfold = stepping(round(1024 * 10**0.5), 2)
     yield Figure("diffusion: time for ten times the cells", tenfold / two, at_most=12)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import cennkit
-from benchmarks.measure import Figure, seconds
+from benchmarks.measure import Figure, in_turns, seconds
 from cennkit_emulator.gmc import make_die, true_profile
 from cennkit_emulator.gmc.plan import Plan
 from cennkit_emulator.spice import make_circuit
@@ -53,7 +53,7 @@ def peak_bytes(dies: int) -> int:
 
 def figures() -> Iterator[Figure]:
     dies = 30_000
-    one = seconds(lambda: estimate(dies), 2)
+    one, two = in_turns(lambda: estimate(dies), lambda: estimate(dies, jobs=2), rounds=3)
     rate = f"{dies / one:,.0f} dies a second"
     rough = bare_loop(30)
     yield Figure(
@@ -79,7 +79,6 @@ def figures() -> Iterator[Figure]:
         detail=f"{1 / stiff:,.0f} dies a second; time constants then span a factor of 256",
     )
 
-    two = seconds(lambda: estimate(dies, jobs=2), 2)
     yield Figure("yield on two cores against one", one / two, at_least=1.6)
     tenfold = seconds(lambda: estimate(10 * dies), 1, warm=False)
     yield Figure("yield: time for ten times the dies", tenfold / one, at_most=12)

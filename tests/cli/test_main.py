@@ -7,15 +7,16 @@ import pytest
 
 NOISY_SOLVER = """
 import ctypes, cennkit
-from cennkit.cli.main import main
+from cennkit.__main__ import start
 compile = cennkit.compile
 cennkit.compile = lambda job, **_: ctypes.CDLL(None).puts(b"solver chatter") and compile(job)
-main(["compile", "edges", "--json"])
+start()
 """
 
 
 def test_chatter_of_a_c_library_stays_out_of_the_json():
-    done = subprocess.run([sys.executable, "-c", NOISY_SOLVER], capture_output=True, check=True)
+    words = [sys.executable, "-c", NOISY_SOLVER, "compile", "edges", "--json"]
+    done = subprocess.run(words, capture_output=True, check=True)
     assert json.loads(done.stdout)["robustness"] == 3 / 29
     assert b"solver chatter" in done.stderr
 

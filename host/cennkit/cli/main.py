@@ -1,6 +1,5 @@
 """The `cennkit` command: finds the subcommands, and turns errors into exit statuses."""
 
-import os
 import pkgutil
 import sys
 from functools import cache
@@ -40,17 +39,6 @@ def _unavailable(name: str, error: ImportError) -> click.Command:
     )
 
 
-def _reserve_stdout() -> None:
-    """Send what C libraries print, as SciPy's integer solver does, to standard error.
-
-    Standard output then holds nothing but the result, which scripts parse.
-    """
-    if sys.stdout is sys.__stdout__ and sys.stdout:
-        encoding = sys.stdout.encoding
-        sys.stdout = os.fdopen(os.dup(1), "w", buffering=1, encoding=encoding, errors="replace")
-        os.dup2(2, 1)
-
-
 class _Cennkit(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(_commands())
@@ -65,7 +53,6 @@ class _Cennkit(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
-        _reserve_stdout()
         try:
             with show_progress(ProgressBars()):
                 return super().invoke(ctx)

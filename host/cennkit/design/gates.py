@@ -85,7 +85,7 @@ class Kit:
     def _realised(self) -> dict[Gate, Optimum | None]:
         return {}
 
-    @property
+    @cached_property
     def budget(self) -> int:
         """No gate of a greater norm is robust enough."""
         return sum(
@@ -113,9 +113,10 @@ class Kit:
             robustness = scale / (scale * gate.norm + 1)
             if robustness < self.least:
                 break
-            entries = [Fraction()] * 19
-            entries[CENTRE], entries[BIAS] = 1 + scale * gate.keep, scale * gate.bias
-            entries[CONTROL] = [scale * weight for weight in gate.b]
-            if all(entry in values for entry, values in zip(entries, self._sets, strict=True)):
-                return Optimum(np.array(entries, dtype=float), robustness, scale)
+            entries = {CENTRE: 1 + scale * gate.keep, BIAS: scale * gate.bias}
+            entries |= {9 + cell: scale * weight for cell, weight in enumerate(gate.b) if weight}
+            if all(value in self._sets[entry] for entry, value in entries.items()):
+                vector = np.zeros(19)
+                vector[list(entries)] = list(map(float, entries.values()))
+                return Optimum(vector, robustness, scale)
         return None

@@ -37,6 +37,12 @@ _WORK_A_CALL = 1 << 17
 _CACHED_TILES = 384
 """What half a megabyte of cache holds."""
 
+_LEAST_DEPTH = 12
+"""Stages that share a pass down the rows. Wide rows then come from the outer cache, not memory."""
+
+_STAGES_A_ROUND = 24
+_BANDS_A_THREAD = 4
+
 _GLIDE = 0.1
 
 
@@ -167,7 +173,9 @@ class Grid:
     def _run(self, end: int, until_final: bool, report: Advance) -> None:
         # A periodic array's first row may reach past a thin last row of tiles.
         reach = 2 if self.network.boundary == "periodic" else 1
-        span = min(32, self.law.rows // (8 * reach) * 2) if self.tiling.lanes == 1 else 0
+        span = (
+            min(_STAGES_A_ROUND, self.law.rows // (8 * reach) * 2) if self.tiling.lanes == 1 else 0
+        )
         # The pool starts no thread until it is used, and leaves none for a fork to lose.
         with ThreadPoolExecutor(self.threads) as pool:
             while self._stage < end and not (until_final and self.at_rest):
@@ -189,9 +197,11 @@ class Grid:
         """Take some stages of a busy array: first in bands that narrow with each stage, and then in
         the wedges left between them. Neither needs a lock."""
         rows = self.law.rows
-        bands = max(1, min(self.threads, rows // (2 * stages * reach)))
+        # Several bands a thread, taken as they come, since cores seldom run equally fast.
+        wanted = 1 if self.threads == 1 else _BANDS_A_THREAD * self.threads
+        bands = max(1, min(wanted, rows // (2 * stages * reach)))
         seams = [rows * band // bands for band in range(bands + 1)]
-        depth = max(1, _CACHED_TILES // (self.law.columns * reach))
+        depth = max(_LEAST_DEPTH, _CACHED_TILES // (self.law.columns * reach))
 
         def run(part: tuple[int, int, int]) -> int:
             begin, end = self._stage, self._stage + stages
@@ -200,9 +210,9 @@ class Grid:
         narrowing = [(top, bottom, reach) for top, bottom in pairwise(seams)]
         widening = [(seam, seam, -reach) for seam in seams[:-1]]
         visits = 0
-        for first, *others in (narrowing, widening):
-            helpers = pool.map(run, others)
-            visits += run(first) + sum(helpers)
+        for parts in map(iter, (narrowing, widening)):
+            helpers = [pool.submit(sum, map(run, parts)) for _ in range(self.threads - 1)]
+            visits += sum(map(run, parts)) + sum(helper.result() for helper in helpers)
         self._stage += stages
         self._count(visits, stages)
 

@@ -4,7 +4,6 @@ import numpy as np
 
 from cennkit.design.logic import LEVELS, Table, merge
 from cennkit.design.optimum import Optimum, most_robust
-from cennkit.design.races import Trial
 from cennkit.design.rules import (
     BIAS,
     CENTRE,
