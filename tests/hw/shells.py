@@ -1,4 +1,4 @@
-"""The chips and hand-written shells that the tests share."""
+"""The chips and users' shells that the tests share."""
 
 import shutil
 from pathlib import Path
@@ -20,7 +20,7 @@ def edited(text, old, new):
 
 
 def pair_dut(folder, shell=None, port_map=None):
-    """A copy of the hand-written shell and its DUT file, each with an optional (old, new)."""
+    """A copy of the user's shell and its DUT file, each with an optional (old, new)."""
     shutil.copytree(DATA, folder, dirs_exist_ok=True)
     for name, edit in (("pair_shell.v", shell), ("dut.toml", port_map)):
         if edit:

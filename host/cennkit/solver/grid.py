@@ -1,6 +1,7 @@
 """Networks packed for the kernel, and the division of its work among threads."""
 
 import math
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
@@ -207,12 +208,15 @@ class Grid:
             begin, end = self._stage, self._stage + stages
             return int(kernel.sweep(self.cells, self.law, begin, end, *part, depth, False, 0)[1])
 
+        def drain(parts: Iterator[tuple[int, int, int]]) -> int:
+            return sum(run(part) for part in parts)
+
         narrowing = [(top, bottom, reach) for top, bottom in pairwise(seams)]
         widening = [(seam, seam, -reach) for seam in seams[:-1]]
         visits = 0
-        for parts in map(iter, (narrowing, widening)):
-            helpers = [pool.submit(sum, map(run, parts)) for _ in range(self.threads - 1)]
-            visits += sum(map(run, parts)) + sum(helper.result() for helper in helpers)
+        for parts in (iter(narrowing), iter(widening)):
+            others = [pool.submit(drain, parts) for _ in range(self.threads - 1)]
+            visits += drain(parts) + sum(other.result() for other in others)
         self._stage += stages
         self._count(visits, stages)
 

@@ -1,5 +1,7 @@
 """Coupled templates: one pass if it is robust and free of races, or a loop if cells go one way."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from cennkit.design.logic import LEVELS, Table, merge
@@ -23,6 +25,9 @@ from cennkit.model.errors import NotRealisable
 from cennkit.model.progress import progress
 from cennkit.model.state import State
 from cennkit.model.template import Template, Weights
+
+if TYPE_CHECKING:
+    from cennkit.design.races import Trial
 
 _SIDES, _CORNERS = [1, 3, 5, 7], [0, 2, 6, 8]
 
@@ -76,7 +81,9 @@ def coupled_step(
     raise _refusal(vectors, weakest, target)
 
 
-def _trial(template: Template, zones: Zones, motion: Dynamics) -> Trial:
+def _trial(template: Template, zones: Zones, motion: Dynamics) -> "Trial":
+    from cennkit.design.races import Trial  # only this needs the solver, which is slow to load
+
     if not isinstance(zones, np.ndarray):
         return Trial.of(template, motion.start)
     if is_grey(template.boundary):  # the edges of a patch must see black or white
