@@ -15,7 +15,7 @@ from tests.emulator.reference import passes_by_solve_ivp
 IMAGE = np.random.default_rng(0).random((7, 7)) < 0.5
 CCD, HOLES = map(cennkit.load_template, ("connected-components", "hole-filling"))
 RACE = cennkit.Template(A=[1.5, 2, 2], state="input")
-LEAKY = build_chip({"name": "leaky", "base": "gmc", "analog": {"droop_per_second": 4000}})
+LEAKY = build_chip({"name": "leaky", "base": "gmc", "analog": {"droop_per_second": 4500}})
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ LEAKY = build_chip({"name": "leaky", "base": "gmc", "analog": {"droop_per_second
         (HOLES, {"mismatch": 14, "chips": "2x3"}),
         (cennkit.BooleanFunction("c ^ n ^ e"), {"mismatch": 8}),
         (cennkit.load_template("edges", boundary="periodic"), {"mismatch": 14}),
-        (RACE, {"exact": True, "mismatch": 0.3}),
+        (RACE, {"exact": True, "mismatch": 1}),
         (HOLES, {"chip": LEAKY}),
     ],
     ids=["one pass", "windows", "several passes", "periodic", "race", "droop"],
