@@ -53,7 +53,12 @@ def peak_bytes(dies: int) -> int:
 
 def figures() -> Iterator[Figure]:
     dies = 30_000
-    one, two = in_turns(lambda: estimate(dies), lambda: estimate(dies, jobs=2), rounds=3)
+
+    def five_runs() -> None:
+        for _ in range(5):
+            estimate(dies)
+
+    one, two = in_turns(lambda: estimate(dies), lambda: estimate(dies, jobs=2), rounds=5)
     rate = f"{dies / one:,.0f} dies a second"
     rough = bare_loop(30)
     yield Figure(
@@ -80,8 +85,11 @@ def figures() -> Iterator[Figure]:
     )
 
     yield Figure("yield on two cores against one", one / two, at_least=1.6)
-    tenfold = seconds(lambda: estimate(10 * dies), 1, warm=False)
-    yield Figure("yield: time for ten times the dies", tenfold / one, at_most=12)
+    # Five short runs on each side of the long one, so that both sides span the same moments.
+    before, tenfold, after = (
+        seconds(work, 1, warm=False) for work in (five_runs, lambda: estimate(10 * dies), five_runs)
+    )
+    yield Figure("yield: time for ten times the dies", 10 * tenfold / (before + after), at_most=12)
     few, many = peak_bytes(dies), peak_bytes(10 * dies)
     yield Figure(
         "yield: memory for ten times the dies",

@@ -1,6 +1,5 @@
 """What the benchmarks share. Each `bench_*.py` has a `figures()` that yields `Figure`s."""
 
-import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -41,7 +40,7 @@ def seconds(work: Callable[[], object], repeats: int = 5, *, warm: bool = True) 
     return min(times)
 
 
-def in_turns(*works: Callable[[], object], rounds: int = 9) -> list[float]:
-    """The median wall time of each, taken in turns so that a machine's drift hits all alike."""
+def in_turns(*works: Callable[[], object], rounds: int = 15) -> list[float]:
+    """The best wall time of each, taken in turns so that a machine's drift hits all alike."""
     times = [[seconds(work, 1, warm=not turn) for work in works] for turn in range(rounds)]
-    return [statistics.median(column) for column in zip(*times, strict=True)]
+    return [min(column) for column in zip(*times, strict=True)]

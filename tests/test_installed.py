@@ -1,5 +1,6 @@
 """The package as users get it: built from a git URL, installed, and run away from the checkout."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,9 @@ import venv
 import zipfile
 
 import pytest
+from scipy import ndimage
 
+from tests.gui.browser import Workbench, chromium
 from tests.test_docs import ROOT, follow
 
 PACKAGES = ["host", "emulator", "firmware_sim", "hw"]
@@ -62,3 +65,17 @@ def test_tutorials_work_from_the_installed_wheel(programs, tmp_path, count):
     assert subprocess.check_output(where, cwd=tmp_path, text=True).startswith(str(programs.parent))
     for name in count(["presilicon"], ["compiling", "presilicon", "bench"]):
         follow(ROOT / "docs" / f"tutorial-{name}.md", tmp_path / name, programs)
+
+
+def test_workbench_works_from_the_installed_wheel(programs, tmp_path):
+    command = [programs / "cennkit", "gui", "--no-browser", "--json"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as server:
+        try:
+            with chromium() as browser:
+                bench = Workbench(browser, json.loads(server.stdout.readline())["url"])
+                bench.run_to_end()
+                filled = ndimage.binary_fill_holes(bench.black("input"))
+                assert filled.sum() > bench.black("input").sum()
+                assert (bench.black("die") == filled).all()
+        finally:
+            server.terminate()
