@@ -28,6 +28,13 @@ class Result:
     notes: tuple[str, ...] = ()
     """What the user should be told along with the image."""
 
+    def describe_details(self) -> list[str]:
+        """Each of `details` as a person reads it."""
+        return [
+            f"{name.replace('_', ' ')}: {format(value, '.4g' if isinstance(value, float) else '')}"
+            for name, value in self.details.items()
+        ]
+
     def _repr_png_(self) -> bytes:
         """The output for a notebook, with a small image's cells enlarged to squares."""
         from PIL import Image
@@ -46,9 +53,7 @@ class Result:
         facts = ["{}x{}".format(*self.output.shape)]
         if self.settling_time is not None:
             facts.append(f"settled at {self.settling_time:.4g} τ")
-        for name, value in self.details.items():
-            shown = f"{value:.4g}" if isinstance(value, float) else value
-            facts.append(f"{name.replace('_', ' ')}: {shown}")
+        facts += self.describe_details()
         lines = [", ".join(facts), *(f"note: {note}" for note in self.notes)]
         return (
             f'<img src="data:image/png;base64,{b64encode(self._repr_png_()).decode()}" '

@@ -123,9 +123,7 @@ def _report(
     lines = [f"Wrote {output}: {rows}x{cols}, on {on}"]
     if result.settling_time is not None:
         lines.append(f"  settling time: {result.settling_time:.4g} τ")
-    for name, value in result.details.items():
-        shown = f"{value:.4g}" if isinstance(value, float) else value
-        lines.append(f"  {name.replace('_', ' ')}: {shown}")
+    lines += [f"  {detail}" for detail in result.describe_details()]
     if wrong:
         data |= {"wrong": wrong.count, "wrong_pixels": [vars(pixel) for pixel in wrong.pixels]}
         listed = [(p.pixel, p.chip, p.cell) for p in wrong.pixels[:_MOST_PIXELS_SHOWN]]
