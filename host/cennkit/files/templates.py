@@ -19,8 +19,6 @@ from cennkit.model.template import Template
 from cennkit.storage.atomic import write_text
 from cennkit.storage.text import PathName, naming, read_text
 
-MAX_PROGRAM_BYTES = 64 << 20
-
 _PICTURES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp", ".gif", ".pbm", ".pgm", ".npy")
 _SIGNS = {
     ".json": r"\A\s*\{",
@@ -50,10 +48,11 @@ def read_job(
     if suffix == ".npz":
         with naming(path):
             return _named(native.read_archive(path), path)
-    if suffix not in (".toml", ".tem", ".m") and _is_program(path):
+    if suffix not in (".toml", ".tem", ".m"):
         from cennkit.gmc import program_file
 
-        return program_file.load_program(path)
+        if program_file.is_program(path):
+            return program_file.load_program(path)
 
     text = read_text(path)
     with naming(path):
@@ -89,10 +88,6 @@ def save_template(path: PathName, template: Job) -> None:
         write_text(path, format_tem(template))
     else:
         native.write_archive(path, template)
-
-
-def _is_program(path: Path) -> bool:
-    return bool(re.search(r'"kind"\s*:\s*"gmc-program"', read_text(path, MAX_PROGRAM_BYTES)))
 
 
 def _recognise(text: str, suffix: str) -> str:

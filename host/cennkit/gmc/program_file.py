@@ -1,6 +1,7 @@
 """Programs as JSON. docs/compiler.md describes the format."""
 
 import json
+import re
 from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -100,6 +101,10 @@ def _pass_document(one: Pass) -> dict[str, Any]:
         "robustness": str(one.robustness),
         "repairs": [{"cell": cell, "codes": codes} for cell, codes in one.repairs.items()],
     }
+
+
+def is_program(path: PathName) -> bool:
+    return bool(re.search(r'"kind"\s*:\s*"gmc-program"', read_text(path, MAX_BYTES)))
 
 
 def load_program(path: PathName) -> Program:
