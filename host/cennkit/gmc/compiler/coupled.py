@@ -106,7 +106,7 @@ def _optima(vectors: Weights, motion: Dynamics, target: Target) -> list[Optimum 
             rules = motion.rules(vector)
             key = rules.support.tobytes(), rules.signs.tobytes()  # the support fixes the situations
             if key not in solved:
-                solved[key] = most_robust(rules, target.values)
+                solved[key] = most_robust(rules, target.chip.value_sets)
             optima.append(solved[key])
             advance(1)
     return optima
@@ -125,7 +125,7 @@ def _split_loop(vector: Weights, motion: Dynamics, target: Target) -> Loop | Non
         part_motion = dynamics([part], motion.reached, ring)
         if part_motion.direction != motion.direction or vector[CENTRE] < 1:
             return None
-        best = most_robust(part_motion.rules(part), target.values)
+        best = most_robust(part_motion.rules(part), target.chip.value_sets)
         if not (best and target.accepts(best)):
             return None
         turns |= outcomes(part, whole.situations) == motion.direction

@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import cached_property
 
 from cennkit.design.gates import Kit
-from cennkit.design.optimum import Optimum, ValueSets
+from cennkit.design.optimum import Optimum
 from cennkit.design.rules import Pairs
 from cennkit.gmc.chip import Chip
 from cennkit.gmc.listing import percent, short_form
@@ -40,18 +40,16 @@ class Target:
         least = chip.min_robustness if min_robustness is None else parse_share(min_robustness)
         return cls(chip, least, single_pass)
 
-    @property
-    def values(self) -> ValueSets:
-        return self.chip.value_sets
-
     @cached_property
     def kits(self) -> tuple[Kit, Kit]:
         """The quick one first."""
-        return Kit(self.values, self.least), Kit(self.values, self.least, uneven=True)
+        values = self.chip.value_sets
+        return Kit(values, self.least), Kit(values, self.least, uneven=True)
 
     def check_has(self, entries: Iterable[int]) -> None:
         """Refuse a job that needs weights which the chip lacks."""
-        if lacking := [WEIGHTS[k] for k in sorted(set(entries)) if not any(self.values[k])]:
+        values = self.chip.value_sets
+        if lacking := [WEIGHTS[k] for k in sorted(set(entries)) if not any(values[k])]:
             raise NotRealisable(
                 f"this needs {', '.join(lacking)}, which {self.chip.name} lacks; "
                 "try another --chip, or run it --on ideal"

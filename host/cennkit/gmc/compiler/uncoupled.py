@@ -132,7 +132,7 @@ def _single_pass(
     best: tuple[Optimum | None, str | int] = None, 0
     for x0, choice in choices.items():
         if better := most_robust(
-            choice, target.values, best[0].robustness if best[0] else Fraction()
+            choice, target.chip.value_sets, best[0].robustness if best[0] else Fraction()
         ):
             best = better, x0
     return best
